@@ -1,0 +1,110 @@
+"""A statement, its check, and the verdict that follows from the evidence."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from stablesysid.claims._evidence import Evidence, Outcome, Role
+from stablesysid.display import Summary, Table
+
+Verdict = Literal["holds", "corrected", "fails", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A numbered statement and the experiment that could refute it.
+
+    Attributes
+    ----------
+    id
+        The source and the number, such as ``"sattar-oymak/theorem-11"``.
+    statement
+        The statement in plain words.
+    check
+        Takes a random generator and yields :class:`Evidence`: for the statement, and against a
+        deliberately wrong variant of it, which shows that the experiment can refute something.
+    correction
+        What has to change in the printed statement, if anything.
+    """
+
+    id: str
+    statement: str
+    check: Callable[[np.random.Generator], Iterable[Evidence]] = field(repr=False)
+    correction: str = ""
+
+    def run(self, *, seed: int = 0) -> "ClaimResult":
+        """Run the check. Its random numbers depend on the seed and the id alone."""
+        rng = np.random.default_rng([seed, *self.id.encode()])
+        return ClaimResult(self, tuple(self.check(rng)), seed)
+
+
+@dataclass(frozen=True, repr=False)
+class ClaimResult(Summary):
+    """The evidence from one run of a claim's check."""
+
+    claim: Claim
+    evidence: tuple[Evidence, ...]
+    seed: int
+
+    @property
+    def verdict(self) -> Verdict:
+        """``holds``, ``corrected`` (false as printed, true as corrected) or ``fails``.
+
+        ``inconclusive`` means that a measurement was too noisy, or that the check let a wrong
+        variant or a system outside the hypotheses pass.
+        """
+        statement, printed = self._outcomes("statement"), self._outcomes("as printed")
+        if "violated" in statement:
+            return "fails"
+        discriminates = self._outcomes("wrong variant") == {"violated"}
+        if statement != {"met"} or not discriminates or self._outcomes("outside") - {"violated"}:
+            return "inconclusive"
+        if "violated" in printed:
+            return "corrected"
+        return "inconclusive" if "undecided" in printed else "holds"
+
+    @property
+    def margin(self) -> float:
+        """The smallest margin among the tests of the statement, as corrected if it is."""
+        margins = [item.margin for item in self.evidence if item.role == "statement"]
+        return float(np.min(margins)) if margins else float("nan")
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the result as plain data, as ``stablesysid claims --json`` prints it."""
+        return {
+            "id": self.claim.id,
+            "verdict": self.verdict,
+            "margin": self.margin,
+            "statement": self.claim.statement,
+            "correction": self.claim.correction or None,
+            "seed": self.seed,
+            "evidence": [asdict(item) for item in self.evidence],
+        }
+
+    def _outcomes(self, role: Role) -> set[Outcome]:
+        return {item.outcome for item in self.evidence if item.role == role}
+
+    def _summary(self) -> Table:
+        return Table(
+            ["Role", "Test", "Measured", "Predicted", "Outcome"],
+            [evidence_row(item) for item in self.evidence],
+            caption=f"{self.claim.id}: {self.verdict}",
+        )
+
+
+def evidence_row(item: Evidence) -> list[str]:
+    """Return the role, description, measurement, prediction and outcome as text."""
+    measured = _number(item.measured)
+    if item.standard_error > 1e-12:
+        measured += f" ± {item.standard_error:.2g}"
+    if item.constant is not None:
+        measured += f" (constant {item.constant:.3g})"
+    predicted = f"{item.relation} {_number(item.target)}"
+    return [item.role, item.description, measured, predicted, item.outcome]
+
+
+def _number(value: float) -> str:
+    # Round-off differs between machines, and says nothing.
+    return "0" if abs(value) < 1e-12 else f"{value:.4g}"

@@ -1,0 +1,94 @@
+"""Find the claims, and run them."""
+
+import difflib
+import pkgutil
+import re
+from collections.abc import Iterable
+from functools import cache
+from importlib import import_module
+
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from stablesysid.claims._claim import Claim, ClaimResult
+from stablesysid.errors import InputError
+
+SOURCES = {
+    "sattar-oymak": "Sattar and Oymak",
+    "eringis": "Eringis et al.",
+    "book": "This book",
+}
+
+
+def find_claims(ids: str | Iterable[str] = ()) -> tuple[Claim, ...]:
+    """Return the claims with these ids, or all of them.
+
+    Parameters
+    ----------
+    ids
+        Ids such as ``"sattar-oymak/theorem-11"``. A source alone (``"sattar-oymak"``,
+        ``"eringis"`` or ``"book"``) stands for all its claims.
+
+    Raises
+    ------
+    InputError
+        If an id is unknown. The message names the nearest one.
+    """
+    names = [ids] if isinstance(ids, str) else list(ids)
+    found = {claim.id: claim for name in names or SOURCES for claim in _named(name)}
+    return tuple(found.values())
+
+
+def run_claims(ids: str | Iterable[str] = (), *, seed: int = 0) -> tuple[ClaimResult, ...]:
+    """Run the checks of these claims, or of all, and return the evidence and the verdicts.
+
+    A claim's result depends on the seed, and not on which other claims run.
+
+    Examples
+    --------
+    >>> (result,) = run_claims("sattar-oymak/lemma-6")
+    >>> result.verdict
+    'holds'
+    """
+    if seed < 0:
+        raise InputError(f"The seed is {seed}. Choose a whole number that is not negative.")
+    claims = find_claims(ids)
+    # The matrices are small, so more threads would only get in each other's way.
+    with threadpool_limits(1):
+        progress = tqdm(claims, unit="claim", disable=None, leave=False)
+        return tuple(claim.run(seed=seed) for claim in progress)
+
+
+def _named(name: str) -> list[Claim]:
+    source, _, number = name.lower().partition("/")
+    if source in SOURCES:
+        matches = [c for c in _claims_of(source) if not number or c.id == name.lower()]
+        if matches or not number:
+            return matches
+    known = [claim.id for source in SOURCES for claim in _claims_of(source)]
+    same_number = [id for id in known if id.endswith(f"/{number or source}")]
+    nearest = difflib.get_close_matches(name, same_number or [*known, *SOURCES], n=1, cutoff=0)
+    raise InputError(
+        f"There is no claim {name!r}. The nearest is {nearest[0]!r}; "
+        "`stablesysid claims --list` shows them all."
+    )
+
+
+@cache
+def _claims_of(source: str) -> tuple[Claim, ...]:
+    """Collect ``CLAIMS`` from each module of a source's package, helpers (``_*``) aside."""
+    package = import_module(f"stablesysid.claims.{source.replace('-', '_')}")
+    claims = [
+        claim
+        for module in pkgutil.iter_modules(package.__path__)
+        if not module.name.startswith("_")
+        for claim in import_module(f"{package.__name__}.{module.name}").CLAIMS
+    ]
+    return tuple(sorted(claims, key=_reading_order))
+
+
+def _reading_order(claim: Claim) -> tuple[bool, bool, list[int], str]:
+    """Assumptions first and equations last; within each, by number."""
+    source, _, name = claim.id.partition("/")
+    numbers = [] if source == "book" else [int(n) for n in re.findall(r"\d+", name)]
+    return not name.startswith("assumption"), name.startswith("equation"), numbers, name

@@ -1,0 +1,1 @@
+"""Checks of the statements that this book proves itself."""

@@ -1,0 +1,1 @@
+"""Checks of the numbered statements of Eringis et al. (2024)."""

@@ -1,0 +1,1 @@
+"""Checks of the numbered statements of Sattar and Oymak (2022)."""
