@@ -1,0 +1,6 @@
+"""``python -m stablesysid``."""
+
+from stablesysid.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="stablesysid")

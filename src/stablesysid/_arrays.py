@@ -1,0 +1,91 @@
+"""Turning what the caller passed into finite float64 arrays of a known shape."""
+
+from numbers import Integral
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from stablesysid.errors import InputError
+
+Array: TypeAlias = NDArray[np.float64]
+
+
+def as_finite(value: ArrayLike, name: str) -> Array:
+    """Return a C-ordered float64 copy, refusing text, complex and non-finite entries."""
+    try:
+        if np.iscomplexobj(value):
+            raise TypeError("it has complex entries")
+        array = np.array(value, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an array of real numbers: {error}.") from error
+    if np.ma.is_masked(value):
+        raise InputError(f"{name} has masked entries. Remove them or fill them in first.")
+    finite = np.isfinite(array)
+    if not finite.all():
+        index = [int(i) for i in np.argwhere(~finite)[0]]
+        where = f"{name}{index}" if index else name
+        raise InputError(f"{where} is {array[tuple(index)]}, but every value must be finite.")
+    return array
+
+
+def _check_shape(array: Array, name: str, shape: tuple[int | None, ...]) -> Array:
+    fits = array.ndim == len(shape) and all(
+        wanted is None or wanted == size for wanted, size in zip(shape, array.shape, strict=True)
+    )
+    if not fits:
+        wanted = ", ".join("any" if size is None else str(size) for size in shape)
+        raise InputError(f"{name} must have shape ({wanted}), but it has shape {array.shape}.")
+    return array
+
+
+def as_vector(value: ArrayLike, name: str, size: int | None = None) -> Array:
+    """Return a 1-D array of ``size`` entries."""
+    return _check_shape(np.atleast_1d(as_finite(value, name)), name, (size,))
+
+
+def as_matrix(
+    value: ArrayLike, name: str, rows: int | None = None, columns: int | None = None
+) -> Array:
+    """Return a 2-D array. A scalar is a 1-by-1 matrix; a 1-D array is ambiguous and refused."""
+    array = as_finite(value, name)
+    return _check_shape(array.reshape(1, 1) if array.ndim == 0 else array, name, (rows, columns))
+
+
+def as_square(value: ArrayLike, name: str) -> Array:
+    """Return a square matrix."""
+    array = as_matrix(value, name)
+    return _check_shape(array, name, (len(array), len(array)))
+
+
+def as_series(
+    value: ArrayLike, name: str, n_steps: int | None = None, n_channels: int | None = None
+) -> Array:
+    """Return a time-first 2-D array. A 1-D array is one channel."""
+    array = as_finite(value, name)
+    return _check_shape(array[:, None] if array.ndim == 1 else array, name, (n_steps, n_channels))
+
+
+def as_count(value: int, name: str, minimum: int = 1) -> int:
+    """Return a whole number that is at least ``minimum``."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or value < minimum:
+        raise InputError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
+    return int(value)
+
+
+def as_positive(value: float, name: str) -> float:
+    """Return a finite number above zero."""
+    number = as_finite(value, name)
+    if number.ndim or number <= 0:
+        raise InputError(f"{name} must be a positive number, not {value!r}.")
+    return float(number)
+
+
+def spectral_norm(matrix: Array) -> float:
+    """Return the largest singular value, which is 0 for an empty matrix."""
+    return float(np.linalg.norm(matrix, 2)) if matrix.size else 0.0
+
+
+def spectral_radius(matrix: Array) -> float:
+    """Return the largest modulus of an eigenvalue."""
+    return float(np.abs(np.linalg.eigvals(matrix)).max(initial=0.0))

@@ -1,0 +1,66 @@
+"""The command line: arguments in, one call, text out."""
+
+import warnings
+from importlib import import_module
+from typing import Any
+
+import click
+
+from stablesysid.errors import InputError, MissingExtraError, StablesysidWarning
+
+__all__: list[str] = []
+
+# Each command is the module of that name. The summaries live here so that --help imports none.
+_COMMANDS = {
+    "book": "Execute the chapters and render the site.",
+    "chapters": "List the chapters, or one chapter's parameters.",
+    "run": "Run one chapter with your own parameters.",
+    "sweep": "Run a chapter for each point of a grid.",
+    "claims": "Check the papers' statements and the book's own.",
+    "inspect": "Show how a data file is read.",
+    "fit": "Fit a provably stable model to your data.",
+    "simulate": "Run a saved model freely on a file's inputs.",
+    "predict": "Predict one step ahead with a saved model.",
+    "certify": "Fit a model and bound its prediction error.",
+    "references": "Refresh the chapters' regression notebooks.",
+}
+
+
+class _BadInput(click.ClickException):
+    exit_code = 2
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in _COMMANDS:
+            return import_module(f"{__name__}.{cmd_name}").command
+        return None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings():
+            show_in_full = warnings.showwarning
+
+            def show(message: Warning | str, category: type[Warning], *place: Any) -> None:
+                if issubclass(category, StablesysidWarning):
+                    click.echo(f"Warning: {message}", err=True)
+                else:
+                    show_in_full(message, category, *place)
+
+            warnings.showwarning = show  # type: ignore[assignment]
+            try:
+                return super().invoke(ctx)
+            except (InputError, MissingExtraError) as error:
+                raise _BadInput(str(error)) from error
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="stablesysid")
+def main() -> None:
+    """Learn stable dynamical systems from one trajectory."""

@@ -1,0 +1,74 @@
+"""The book's look, and the marks that every figure shares."""
+
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from stablesysid.errors import InputError
+
+# Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+
+STYLE: dict[Any, Any] = {
+    "axes.prop_cycle": f"cycler('color', {list(COLOURS)})",
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": "medium",
+    "figure.constrained_layout.use": True,
+    "figure.dpi": 130,
+    "figure.facecolor": "white",
+    "figure.figsize": (7.2, 3.6),
+    "font.size": 9.5,
+    "grid.alpha": 0.25,
+    "image.cmap": "cividis",
+    "legend.edgecolor": "none",
+    "legend.fontsize": "small",
+    "lines.linewidth": 1.6,
+    "lines.markersize": 4,
+}
+
+
+def use_style() -> None:
+    """Make the book's style Matplotlib's default for this process."""
+    mpl.rcParams.update(STYLE)
+
+
+def plain(text: str) -> str:
+    """Escape a user's text, so that Matplotlib neither typesets it nor drops it from a legend."""
+    escaped = text.replace("$", r"\$")
+    return f" {escaped}" if escaped.startswith("_") else escaped
+
+
+def band(
+    ax: Axes, x: ArrayLike, samples: ArrayLike, *, spread: str = "quantiles", **line: Any
+) -> Axes:
+    """Draw repeated curves, shape (repetitions, len(x)), as one line with a shaded band.
+
+    ``spread`` is ``"quantiles"`` for the median with the 10th to 90th percentile,
+    ``"deviation"`` for the mean ± one standard deviation, or ``"error"`` for the mean ± two
+    standard errors. Other keywords, such as ``label``, go to ``ax.plot``.
+    """
+    values = np.atleast_2d(np.asarray(samples, dtype=float))
+    if spread == "quantiles":
+        low, centre, high = np.quantile(values, [0.1, 0.5, 0.9], axis=0)
+    elif spread in ("deviation", "error"):
+        centre, width = values.mean(axis=0), values.std(axis=0, ddof=min(1, len(values) - 1))
+        if spread == "error":
+            width *= 2 / np.sqrt(len(values))
+        low, high = centre - width, centre + width
+    else:
+        raise InputError(f"spread must be 'quantiles', 'deviation' or 'error', not {spread!r}.")
+    (drawn,) = ax.plot(x, centre, **line)
+    ax.fill_between(x, low, high, color=drawn.get_color(), alpha=0.18, linewidth=0)
+    return ax
+
+
+def repetitions(figure: Figure, count: int, what: str = "repetitions") -> None:
+    """Write under a figure how many repetitions it used."""
+    figure.supxlabel(f"{count:,} {what}", x=0.995, ha="right", fontsize="x-small", color="0.35")

@@ -1,0 +1,130 @@
+"""Entrywise nonlinearities, with the constants that the theorems ask for."""
+
+import math
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import expit
+
+from stablesysid._arrays import Array
+from stablesysid.errors import InputError
+from stablesysid.systems._scalar import LEAKY_RELU, LEAKY_TANH, SIGMOID, SOFTPLUS
+
+# Name -> (kernel code, parameter). None marks a parameter in [0, 1] that the user gives.
+_KNOWN: dict[str, tuple[int, float | None]] = {
+    "identity": (LEAKY_RELU, 1.0),
+    "relu": (LEAKY_RELU, 0.0),
+    "leaky_relu": (LEAKY_RELU, None),
+    "softplus": (SOFTPLUS, 0.0),
+    "shifted_softplus": (SOFTPLUS, math.log(2)),
+    "tanh": (LEAKY_TANH, 0.0),
+    "leaky_tanh": (LEAKY_TANH, None),
+    "sigmoid": (SIGMOID, 0.0),
+}
+
+
+@dataclass(frozen=True)
+class Activation:
+    """A non-decreasing function φ, applied entry by entry. Make one with `activation`."""
+
+    name: str
+    code: int = field(repr=False)
+    parameter: float
+
+    def __str__(self) -> str:
+        return f"{self.name}:{self.parameter!r}" if _KNOWN[self.name][1] is None else self.name
+
+    def __call__(self, x: ArrayLike) -> Array:
+        x = np.asarray(x, dtype=np.float64)
+        if self.code == LEAKY_RELU:
+            return np.maximum(x, self.parameter * x)
+        if self.code == LEAKY_TANH:
+            return self.parameter * x + (1 - self.parameter) * np.tanh(x)
+        return np.logaddexp(0, x) - self.parameter if self.code == SOFTPLUS else expit(x)
+
+    def derivative(self, x: ArrayLike) -> Array:
+        """Return φ′(x). ReLU has slope 1 at zero, or descent could never leave a zero start."""
+        x = np.asarray(x, dtype=np.float64)
+        if self.code == LEAKY_RELU:
+            return np.where(x >= 0, 1.0, self.parameter)
+        if self.code == LEAKY_TANH:
+            return self.parameter + (1 - self.parameter) * (1 - np.tanh(x) ** 2)
+        return expit(x) if self.code == SOFTPLUS else expit(x) * expit(-x)
+
+    def second_derivative(self, x: ArrayLike) -> Array:
+        """Return φ″(x), away from any kink."""
+        x = np.asarray(x, dtype=np.float64)
+        if self.code == LEAKY_RELU:
+            return np.zeros_like(x)
+        if self.code == LEAKY_TANH:
+            return -2 * (1 - self.parameter) * np.tanh(x) * (1 - np.tanh(x) ** 2)
+        bell = expit(x) * expit(-x)
+        return bell if self.code == SOFTPLUS else bell * (1 - 2 * expit(x))
+
+    @property
+    def min_slope(self) -> float:
+        """inf φ′: the γ of a γ-increasing activation."""
+        return self.parameter if self.code in (LEAKY_RELU, LEAKY_TANH) else 0.0
+
+    @property
+    def max_slope(self) -> float:
+        """sup φ′: the Lipschitz constant."""
+        return 0.25 if self.code == SIGMOID else 1.0
+
+    @property
+    def curvature(self) -> float:
+        """sup |φ″|, which is infinite when φ has a kink."""
+        if self.code == LEAKY_RELU:
+            return 0.0 if self.parameter == 1 else math.inf
+        if self.code == LEAKY_TANH:
+            return (1 - self.parameter) * 4 / math.sqrt(27)
+        return 0.25 if self.code == SOFTPLUS else 1 / math.sqrt(108)
+
+    @property
+    def at_zero(self) -> float:
+        """φ(0)."""
+        return float(self(0.0))
+
+    @property
+    def range(self) -> tuple[float, float]:
+        """(inf φ, sup φ)."""
+        if self.min_slope > 0:
+            return -math.inf, math.inf
+        if self.code == LEAKY_TANH:
+            return -1.0, 1.0
+        return (0.0, 1.0) if self.code == SIGMOID else (0.0 - self.parameter, math.inf)
+
+
+def activation(specification: "str | Activation") -> Activation:
+    """Look up an activation by ``NAME`` or ``NAME:ARG``.
+
+    The names are ``identity``, ``relu``, ``leaky_relu:λ`` (max(x, λx)), ``softplus``,
+    ``shifted_softplus`` (softplus x − ln 2), ``tanh``, ``leaky_tanh:γ`` (γx + (1 − γ) tanh x)
+    and ``sigmoid``. λ and γ lie in [0, 1].
+
+    Examples
+    --------
+    >>> activation("leaky_relu:0.5")([-2.0, 3.0]).tolist()
+    [-1.0, 3.0]
+    """
+    if isinstance(specification, Activation):
+        return specification
+    name, colon, argument = str(specification).strip().lower().partition(":")
+    name = name.replace("-", "_")
+    if name not in _KNOWN:
+        nearest = "".join(f" Did you mean {near!r}?" for near in get_close_matches(name, _KNOWN, 1))
+        raise InputError(f"Unknown activation {name!r}.{nearest} Choose from {', '.join(_KNOWN)}.")
+    code, parameter = _KNOWN[name]
+    if parameter is not None:
+        if colon:
+            raise InputError(f"The activation {name} takes no argument. Write just {name!r}.")
+        return Activation(name, code, parameter)
+    try:
+        parameter = float(argument)
+    except ValueError:
+        parameter = math.nan
+    if not 0 <= parameter <= 1:
+        raise InputError(f"{name} needs a slope in [0, 1], as in {name}:0.5; got {argument!r}.")
+    return Activation(name, code, parameter)
