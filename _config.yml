@@ -1,0 +1,70 @@
+title: Learning stable dynamical systems from one trajectory
+author: The stablesysid maintainers
+copyright: "2026"
+only_build_toc_files: true
+exclude_patterns: [_build, ".*", venv, src, tests, benchmarks, README.md, "**.ipynb"]
+
+execute:
+  # The extension stablesysid.workflow.site executes the chapters, with papermill.
+  execute_notebooks: "off"
+  stderr_output: warn
+
+parse:
+  myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath]
+
+html:
+  use_multitoc_numbering: false
+
+latex:
+  use_jupyterbook_latex: false
+
+repository:
+  url: ""
+
+sphinx:
+  recursive_update: true
+  config:
+    # Jupyter Book's own list, less Thebe, whose script fails on every page.
+    extensions:
+      - jupyter_book
+      - myst_nb
+      - sphinx.ext.autodoc
+      - sphinx.ext.autosummary
+      - sphinx.ext.napoleon
+      - sphinx-mathjax-offline
+      - sphinx_book_theme
+      - sphinx_comments
+      - sphinx_copybutton
+      - sphinx_design
+      - sphinx_external_toc
+      - sphinx_proof
+      - sphinx_togglebutton
+      - sphinxcontrib.bibtex
+      - stablesysid.workflow.site
+    project: stablesysid
+    language: en
+    nb_custom_formats:
+      .md: myst_nb.core.read.standard_nb_read
+    nb_merge_streams: true
+    nb_code_prompt_show: Show the code
+    nb_code_prompt_hide: Hide the code
+    myst_heading_anchors: 3
+    proof_title_format: "%t"
+    bibtex_bibfiles: [book/references.bib]
+    bibtex_reference_style: author_year
+    bibtex_default_style: plain
+    # Generated pages would be written among the sources, which may be an installation.
+    autosummary_generate: false
+    autodoc_typehints: none
+    autodoc_member_order: bysource
+    napoleon_google_docstring: false
+    napoleon_use_ivar: true
+    napoleon_use_rtype: false
+    # Docstrings describe types in words, which are not links.
+    nitpick_ignore_regex: [["py:class", ".*"]]
+    html_domain_indices: false
+    html_static_path: [book/_static]
+    html_css_files: [book.css]
+    html_theme_options:
+      navbar_persistent: []
+      use_fullscreen_button: false

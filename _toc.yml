@@ -1,0 +1,34 @@
+format: jb-book
+root: book/index
+parts:
+  - caption: "Part I: Identification"
+    chapters:
+      - file: book/identification/stability
+      - file: book/identification/truncation
+      - file: book/identification/uniform-convergence
+      - file: book/identification/gradient-descent
+      - file: book/identification/linear-systems
+      - file: book/identification/nonlinear-systems
+      - file: book/identification/experiments
+  - caption: "Part II: Generalisation"
+    chapters:
+      - file: book/generalisation/class-s-systems
+      - file: book/generalisation/pac-bayes-rnns
+      - file: book/generalisation/tighter-bounds
+  - caption: "Part III: Practice"
+    chapters:
+      - file: book/practice/your-data
+  - caption: Reference
+    chapters:
+      - file: book/reference/notation
+      - file: book/reference/claims
+      - file: book/reference/commands
+      - file: book/reference/api
+      - file: book/reference/file-formats
+      - file: book/reference/model-files
+      - file: book/reference/fitting
+      - file: book/reference/certificates
+      - file: book/reference/sweeps
+      - file: book/reference/figures
+      - file: book/reference/contributing
+      - file: book/reference/bibliography

@@ -1,0 +1,31 @@
+"""``stablesysid book``: execute the chapters and render the site."""
+
+from functools import partial
+from pathlib import Path
+
+import click
+
+from stablesysid.cli._chapter_options import jobs_option, profile_option, reported_failures
+from stablesysid.workflow import build_book
+
+
+@click.command("book")
+@profile_option
+@click.option(
+    "--output",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Build in DIR; the site is DIR/html.  [default: _build]",
+)
+@jobs_option
+@click.option("--strict", is_flag=True, help="Fail on any warning, such as a broken reference.")
+def command(profile: str, output: Path | None, jobs: int | None, strict: bool) -> None:
+    """Execute the chapters and render the book as a website.
+
+    A chapter runs again only if its code, its parameters, a file that it reads, the library or a
+    dependency has changed.
+    """
+    report = partial(click.echo, err=True)
+    with reported_failures():
+        page = build_book(profile=profile, output=output, jobs=jobs, strict=strict, report=report)
+    click.echo(f"Open {page}")

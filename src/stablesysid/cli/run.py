@@ -1,0 +1,56 @@
+"""``stablesysid run``: execute one chapter with parameters."""
+
+from pathlib import Path
+
+import click
+
+from stablesysid.cli._chapter_options import profile_option, reported_failures
+from stablesysid.cli._output import echo_json
+from stablesysid.errors import InputError
+from stablesysid.workflow import run_chapter
+
+
+@click.command("run")
+@click.argument("chapter")
+@click.option(
+    "-p",
+    "--parameter",
+    "assignments",
+    type=(str, str),
+    multiple=True,
+    metavar="NAME VALUE",
+    help="Set a parameter. Write a list as 100,200 or '[100, 200]'. May be repeated.",
+)
+@profile_option
+@click.option(
+    "--output",
+    type=click.Path(path_type=Path),
+    metavar="OUT.ipynb",
+    help="Where to write the executed notebook.  [default: _build/runs/CHAPTER.ipynb]",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the named results as one JSON object.")
+def command(
+    chapter: str,
+    assignments: tuple[tuple[str, str], ...],
+    profile: str,
+    output: Path | None,
+    as_json: bool,
+) -> None:
+    """Execute one chapter and print its named results.
+
+    CHAPTER is a name from `stablesysid chapters`, or the path of a .md file in the same format.
+    Parameters are checked before anything runs. If a cell fails, the partial notebook is kept and
+    the exit status is 1.
+    """
+    parameters: dict[str, str] = {}
+    for name, value in assignments:
+        if name in parameters:
+            raise InputError(f"Parameter {name} is set twice. To try several values, use sweep.")
+        parameters[name] = value
+    with reported_failures():
+        run = run_chapter(chapter, parameters, profile=profile, output=output)
+    if as_json:
+        echo_json(run.results)
+    elif run.results:
+        click.echo(run)
+    click.echo(f"Wrote {run.notebook}", err=True)

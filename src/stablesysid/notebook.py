@@ -1,0 +1,86 @@
+"""What a chapter calls to set its style and to hand values to the prose and to the caller.
+
+All three functions work in any notebook, and in a plain script, where nothing is recorded.
+"""
+
+import json
+import sys
+from typing import Any
+
+import numpy as np
+
+from stablesysid.errors import InputError
+
+__all__ = ["quote", "result", "setup"]
+
+# Jupyter shows nothing for an output of this type; the book's glue roles read it.
+_HIDDEN = "application/papermill.record/"
+
+
+def setup() -> None:
+    """Give Matplotlib the book's style."""
+    from stablesysid import plots
+
+    plots.use_style()
+
+
+def result(name: str, value: Any) -> None:
+    """Record a named result of the chapter.
+
+    Named results are what ``stablesysid run --json`` prints, and the columns of a sweep's table.
+    The prose can use them as it uses a :func:`quote`.
+
+    Parameters
+    ----------
+    name : str
+        A Python identifier, used once in the chapter.
+    value : bool, int, float, str, None, or a list or array of these
+        The value.
+
+    Examples
+    --------
+    >>> result("spectral_radius", 0.8)
+    """
+    plain = _plain(name, value)
+    _record(name, plain, {"stablesysid_result": json.dumps(plain)})
+
+
+def quote(name: str, value: Any) -> None:
+    """Record a value for the prose, which shows it with ``{glue:text}`name:.2f```.
+
+    Parameters
+    ----------
+    name : str
+        A Python identifier, used once in the chapter.
+    value : bool, int, float or str
+        A number or a short text.
+    """
+    _record(name, _plain(name, value), {})
+
+
+def _plain(name: str, value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return [_plain(name, entry) for entry in value]
+    if isinstance(value, str):
+        return str(value)
+    if value is None or isinstance(value, bool | int | float):
+        return value
+    raise InputError(
+        f"The value of {name!r} is a {type(value).__name__}. "
+        "Give a number, a truth value, a text, or a list of these."
+    )
+
+
+def _record(name: str, value: Any, metadata: dict[str, Any]) -> None:
+    if not name.isidentifier():
+        raise InputError(f"{name!r} cannot name a value. Use letters, digits and underscores.")
+    ipython = sys.modules.get("IPython")
+    if ipython is None or not hasattr(ipython.get_ipython(), "kernel"):
+        return
+    ipython.display.display(
+        {_HIDDEN + "text/plain": repr(value)},
+        raw=True,
+        metadata={"scrapbook": {"name": name, "mime_prefix": _HIDDEN}, **metadata},
+    )

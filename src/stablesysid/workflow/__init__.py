@@ -1,0 +1,21 @@
+"""Run the book's chapters: one with chosen parameters, a grid of them, or the whole book.
+
+Needs the ``book`` extra.
+"""
+
+from stablesysid.workflow.book import build_book
+from stablesysid.workflow.chapters import Chapter, find_chapter, list_chapters
+from stablesysid.workflow.execution import ChapterError
+from stablesysid.workflow.parameters import Parameter
+from stablesysid.workflow.single_run import Run, run_chapter
+
+__all__ = [
+    "Chapter",
+    "ChapterError",
+    "Parameter",
+    "Run",
+    "build_book",
+    "find_chapter",
+    "list_chapters",
+    "run_chapter",
+]

@@ -1,0 +1,132 @@
+"""Execute a chapter with papermill: its text in, the executed notebook out."""
+
+import json
+import os
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from stablesysid._atomic import write_atomically
+from stablesysid.errors import InputError, require_extra
+from stablesysid.workflow.chapters import Chapter, code_cells
+from stablesysid.workflow.reads import files_read
+
+if TYPE_CHECKING:
+    from nbformat import NotebookNode
+
+
+class ChapterError(RuntimeError):
+    """A chapter failed while it ran, or the book could not be rendered."""
+
+
+@dataclass(frozen=True)
+class Execution:
+    """An executed notebook, which is partial if `error` is set, and the files that it read."""
+
+    notebook: "NotebookNode"
+    error: str | None = None
+    reads: tuple[str, ...] = ()
+
+    @property
+    def results(self) -> dict[str, Any]:
+        """What the chapter passed to :func:`stablesysid.notebook.result`."""
+        return {
+            output.metadata.scrapbook.name: json.loads(output.metadata.stablesysid_result)
+            for cell in code_cells(self.notebook)
+            for output in cell.outputs
+            if "stablesysid_result" in output.get("metadata", {})
+        }
+
+    def save(self, path: Path) -> None:
+        """Write the notebook, and make its folder if need be."""
+        save_notebook(self.notebook, path)
+
+    def failure(self, chapter: Chapter, kept_at: Path) -> str:
+        """Describe the error, with the chapter's name and the place of its partial notebook."""
+        return f"Chapter {chapter.name} failed {self.error}\nThe partial notebook is {kept_at}"
+
+
+def available_cores() -> int:
+    """Count the cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def prepare_folder(folder: Path) -> None:
+    """Make a folder and try to write in it, so that a bad path is refused before long work."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(
+            f"Cannot write in {folder} ({error.strerror}). Choose another place with --output."
+        ) from None
+
+
+def save_notebook(notebook: "NotebookNode", path: Path) -> None:
+    """Write a notebook atomically, and make its folder if need be."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, require_extra("nbformat", "book").writes(notebook) + "\n")
+
+
+def execute(
+    chapter: Chapter,
+    values: Mapping[str, Any],
+    *,
+    cwd: Path | None = None,
+    threads: int | None = None,
+    progress: bool = False,
+) -> Execution:
+    """Run a chapter in a new kernel, which has ended by the time this returns or raises.
+
+    A failing cell or a dead kernel is reported in the result, not raised. Several threads may
+    call this at once.
+
+    Parameters
+    ----------
+    chapter : Chapter
+        What to run. Only its text is used.
+    values : mapping
+        From `Chapter.resolve`.
+    cwd : pathlib.Path, optional
+        The kernel's working directory; by default, ours.
+    threads : int, optional
+        The limit for BLAS and Numba in the kernel; by default, what the environment says.
+    progress : bool
+        Whether to count cells on standard error, if that is a terminal.
+    """
+    papermill = require_extra("papermill", "book")
+    import nbformat
+    from nbclient.exceptions import DeadKernelError
+
+    from stablesysid.workflow.kernel import kernel_manager_class
+
+    source = chapter.notebook()
+    del source.metadata["source_map"]
+    bar = {"desc": chapter.name, "disable": None, "leave": False}
+    with tempfile.TemporaryDirectory(prefix="stablesysid-") as folder:
+        output, reads_log = Path(folder, "executed.ipynb"), Path(folder, "reads")
+        failure = None
+        try:
+            papermill.execute_notebook(
+                source,
+                str(output).replace("{", "{{").replace("}", "}}"),
+                parameters=dict(values),
+                kernel_name="python3",
+                language="python",
+                progress_bar=progress and bar,
+                start_timeout=300,
+                iopub_timeout=60,
+                kernel_manager_class=kernel_manager_class(Path(folder), reads_log, threads),
+                resources={"metadata": {"path": str(cwd or Path.cwd())}},
+            )
+        except papermill.PapermillExecutionError as error:
+            failure = f"in code cell {error.exec_count}: {error.ename}: {error.evalue}"
+        except DeadKernelError:
+            failure = "because its kernel died, perhaps for lack of memory."
+        notebook = nbformat.read(output, as_version=4)
+        notebook.metadata.papermill.update(input_path=chapter.name, output_path=None)
+        return Execution(notebook, failure, files_read(reads_log))

@@ -1,0 +1,65 @@
+"""A digest of all that a chapter's outputs depend on. Prose is no part of it."""
+
+import hashlib
+import json
+import platform
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from stablesysid.workflow.chapters import PACKAGE, Chapter, code_cells
+
+
+def fingerprint(chapter: Chapter, values: Mapping[str, Any]) -> str:
+    """Digest the code cells, the values, the files they name, the library and its versions."""
+    defaults = {parameter.name: parameter.default for parameter in chapter.parameters}
+    ingredients = {
+        "code": [cell.source for cell in code_cells(chapter.notebook())],
+        "values": dict(values),
+        "files": {name: file_digest(Path(name)) for name in named_files({**defaults, **values})},
+        "library": library_digest(),
+        "versions": versions(),
+    }
+    return hashlib.sha256(json.dumps(ingredients, sort_keys=True).encode()).hexdigest()
+
+
+def named_files(values: Mapping[str, Any]) -> list[str]:
+    """Return the texts among the values, and in their lists, that are paths of files."""
+    lists = (value if isinstance(value, list) else [value] for value in values.values())
+    texts = (entry for entries in lists for entry in entries if isinstance(entry, str))
+    return [text for text in texts if file_digest(Path(text))]
+
+
+def file_digest(path: Path) -> str | None:
+    """Digest a file's content; None if there is no such file."""
+    with suppress(OSError, ValueError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+    return None
+
+
+def library_digest() -> str:
+    """Digest the package's source and data. Copies on two machines agree."""
+    digest = hashlib.sha256()
+    for name in sorted(path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*")):
+        if not any(part.startswith((".", "__pycache__", "_book")) for part in name.split("/")):
+            digest.update(f"{name} {file_digest(PACKAGE / name)}\n".encode())
+    return digest.hexdigest()
+
+
+def versions() -> dict[str, str]:
+    """Return the versions of Python, the package, and what it and the chapters require."""
+    names = ["stablesysid"] + [
+        re.split(r"[^\w.-]", requirement)[0]
+        for requirement in metadata.requires("stablesysid") or ()
+        if re.search(r"extra == (?!.(book|control|parquet))", requirement) is None
+    ]
+    found = {"python": platform.python_version()}
+    for name in names:
+        with suppress(metadata.PackageNotFoundError):
+            found[name] = metadata.version(name)
+    return found

@@ -1,0 +1,71 @@
+"""Run one chapter with parameters of the caller's choice."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from stablesysid.display import Summary, Table
+from stablesysid.errors import InputError
+from stablesysid.workflow.chapters import Chapter, find_chapter
+from stablesysid.workflow.execution import ChapterError, execute, prepare_folder
+
+
+@dataclass(frozen=True, repr=False)
+class Run(Summary):
+    """A finished run of a chapter.
+
+    Attributes
+    ----------
+    results : dict
+        The chapter's named results.
+    notebook : pathlib.Path
+        The executed notebook.
+    """
+
+    results: dict[str, Any]
+    notebook: Path
+
+    def _summary(self) -> Table:
+        return Table(("result", "value"), list(self.results.items()))
+
+
+def run_chapter(
+    chapter: str | Path | Chapter,
+    parameters: Mapping[str, Any] | None = None,
+    *,
+    profile: str = "default",
+    output: str | Path | None = None,
+) -> Run:
+    """Execute a chapter with papermill, in the current directory. No cache is used.
+
+    Parameters
+    ----------
+    chapter : str, pathlib.Path or Chapter
+        The stem of one of the book's chapters, or the path of a ``.md`` file in their format.
+    parameters : mapping, optional
+        Values, or their text, in place of the defaults.
+    profile : {"default", "paper"}
+        Which repetition counts to use where `parameters` gives none.
+    output : str or pathlib.Path, optional
+        Where to write the notebook; by default ``_build/runs/CHAPTER.ipynb``.
+
+    Raises
+    ------
+    InputError
+        Before anything runs, if a parameter or the output path is wrong.
+    ChapterError
+        If a cell fails. The partial notebook is written to `output`.
+    """
+    if not isinstance(chapter, Chapter):
+        chapter = find_chapter(chapter)
+    values = chapter.resolve(parameters, profile=profile)
+    path = Path(output or Path("_build", "runs", f"{chapter.name}.ipynb"))
+    if path.suffix != ".ipynb" or path.is_dir():
+        raise InputError(f"Cannot write a notebook to {path}. Name a file that ends in .ipynb.")
+    prepare_folder(path.parent)
+    execution = execute(chapter, values, progress=True)
+    execution.save(path)
+    if execution.error:
+        raise ChapterError(execution.failure(chapter, path))
+    return Run(execution.results, path)

@@ -1,0 +1,82 @@
+"""Each chapter as a notebook to download, with prose that plain Jupyter can show."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from myst_nb.core.variables import format_plain_text
+from nbformat import NotebookNode, v4
+from sphinx.application import Sphinx
+
+from stablesysid.workflow.chapters import code_cells, is_chapter
+from stablesysid.workflow.execution import save_notebook
+from stablesysid.workflow.site.pages import cache_of, page_of
+
+_PREFACE = (
+    "*This chapter needs the `stablesysid` package. To rerun it, edit the first code cell and run "
+    "all cells. The numbers in the prose are those of the published run and will not change.*"
+)
+_ROLE = re.compile(r"\{([\w:-]+)\}`([^`]+)`")
+_TARGET = re.compile(r"^\([\w:.-]+\)=\n", re.MULTILINE)
+_DIRECTIVE = re.compile(
+    r"^(?P<fence>:{3,}|`{3,})\{(?P<name>[\w:-]+)\} *(?P<title>.*)\n(?::[\w-]+:.*\n)*"
+    r"(?P<body>(?:.*\n)*?)(?P=fence)$",
+    re.MULTILINE,
+)
+_EQUATION_LABEL = re.compile(r"\$\$ *\(([\w:.-]+)\)$", re.MULTILINE)
+
+
+def offer_notebook(app: Sphinx, docname: str, _: str, context: dict[str, Any], tree: Any) -> None:
+    """Write a chapter's notebook beside its source, and add it to the download button."""
+    if tree is None or not is_chapter((chapter := page_of(app.env, docname)).text):
+        return
+    titles = {label: entry[2] for label, entry in app.env.domaindata["std"]["labels"].items()}
+    notebook = portable(cache_of(app).notebook(chapter), titles)
+    context["ipynb_source"] = f"{docname}.ipynb"
+    save_notebook(notebook, Path(app.outdir, "_sources", context["ipynb_source"]))
+
+
+def portable(notebook: NotebookNode, titles: Mapping[str, str]) -> NotebookNode:
+    """Rewrite a notebook's MyST as plain Markdown; `titles` gives the text of each label."""
+    glued = {}
+    for cell in code_cells(notebook):
+        for output in cell.outputs:
+            if scrap := output.get("metadata", {}).get("scrapbook"):
+                glued[scrap.name] = output.data.get(f"{scrap.mime_prefix}text/plain", "")
+        cell.outputs = [out for out in cell.outputs if "scrapbook" not in out.get("metadata", {})]
+
+    cells = [v4.new_markdown_cell(_PREFACE)]
+    for cell in notebook.cells:
+        cells.append(cell)
+        if caption := cell.metadata.get("mystnb", {}).get("figure", {}).get("caption"):
+            cells.append(v4.new_markdown_cell(f"**Figure.** {caption}"))
+    for cell in cells:
+        if cell.cell_type == "markdown":
+            text = _ROLE.sub(lambda role: _plain_role(*role.groups(), glued, titles), cell.source)
+            text = _EQUATION_LABEL.sub(r"\\tag*{(\1)}$$", _TARGET.sub("", text))
+            cell.source = _DIRECTIVE.sub(_plain_directive, text)
+    notebook.cells = cells
+    del notebook.metadata["source_map"]
+    return notebook
+
+
+def _plain_role(name: str, text: str, glued: Mapping[str, str], titles: Mapping[str, str]) -> str:
+    if name.startswith("glue"):
+        key, _, style = text.partition(":")
+        return format_plain_text(glued[key], style) if key in glued else text
+    if explicit := re.fullmatch(r"(.+?)\s*<[^<>]+>", text, re.DOTALL):
+        return explicit[1]
+    if name in ("ref", "prf:ref"):
+        return f"*{titles.get(text, text)}*"
+    if name.startswith("cite"):
+        return f"[{text}]"
+    return {"numref": "the figure", "eq": f"({text})", "math": f"${text}$"}.get(name, f"`{text}`")
+
+
+def _plain_directive(directive: re.Match[str]) -> str:
+    body = _DIRECTIVE.sub(_plain_directive, directive["body"]).strip("\n")
+    if directive["name"] == "math":
+        return f"$$\n{body}\n$$"
+    title = directive["title"].strip() or directive["name"].rpartition(":")[2].title()
+    return "\n".join(f"> {line}".rstrip() for line in f"**{title}**\n\n{body}".splitlines())

@@ -1,0 +1,61 @@
+"""Give Sphinx each chapter with the outputs of its execution by papermill."""
+
+import re
+from pathlib import Path
+
+import nbformat
+from docutils import nodes
+from myst_nb.sphinx_ import Parser
+from myst_parser.parsers.sphinx_ import MystParser
+from sphinx.application import Sphinx
+from sphinx.environment import BuildEnvironment
+from sphinx.errors import SphinxError
+from sphinx.util import logging
+
+from stablesysid.errors import InputError
+from stablesysid.workflow.cache import Cache
+from stablesysid.workflow.chapters import Chapter, is_chapter, read_page
+from stablesysid.workflow.execution import ChapterError
+
+_GLUE_FROM_ANOTHER_PAGE = re.compile(r"\{glue[^}]*\}(`[^`]*::|.*\n(:.*\n)*:doc:)")
+
+
+class PageParser(Parser):
+    """Parse a chapter as its executed notebook, and any other page as plain Markdown."""
+
+    def parse(self, inputstring: str, document: nodes.document) -> None:
+        if not is_chapter(inputstring):
+            return MystParser.parse(self, inputstring, document)
+        env = document.settings.env
+        notebook = cache_of(env.app).notebook(page_of(env, env.docname))
+        # _config.yml tells MyST-NB to expect a notebook's JSON from a .md file.
+        return super().parse(nbformat.writes(notebook), document)
+
+
+def cache_of(app: Sphinx) -> Cache:
+    """Return the cache beside the site."""
+    return Cache(Path(app.outdir).parent, app.config.stablesysid_profile)
+
+
+def page_of(env: BuildEnvironment, docname: str) -> Chapter:
+    """Read a page's source."""
+    return read_page(Path(env.doc2path(docname)))
+
+
+def execute_and_list_outdated(app: Sphinx, env: BuildEnvironment, *_: set[str]) -> list[str]:
+    """Execute stale chapters, and list the pages whose outputs are not those last rendered."""
+    pages = {docname: page_of(env, docname) for docname in sorted(env.found_docs)}
+    chapters = {docname: page for docname, page in pages.items() if is_chapter(page.text)}
+    cache = cache_of(app)
+    try:
+        cache.refresh(list(chapters.values()), report=logging.getLogger(__name__).info)
+    except (ChapterError, InputError) as error:
+        raise SphinxError(str(error)) from None
+
+    rendered = vars(env).setdefault("stablesysid_rendered", {})
+    current = {docname: cache.digest(chapter) for docname, chapter in chapters.items()}
+    outdated = [docname for docname in current if current[docname] != rendered.get(docname)]
+    rendered.update(current)
+    if outdated:
+        outdated += [name for name in pages if _GLUE_FROM_ANOTHER_PAGE.search(pages[name].text)]
+    return outdated
