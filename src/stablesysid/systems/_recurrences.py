@@ -1,13 +1,13 @@
 """Compiled state recurrences. Whatever does not depend on the state is computed beforehand."""
 
 import numpy as np
-from numba import njit
 
 from stablesysid._arrays import Array
+from stablesysid._compile import kernel
 from stablesysid.systems._scalar import activate
 
 
-@njit(cache=True, fastmath={"contract"}, forceinline=True)
+@kernel(fastmath={"contract"}, forceinline=True)
 def _add_product(total: Array, vector: Array, transposed: Array) -> None:
     """Add Mv to ``total``, given Mᵀ: with the rows innermost the loop vectorises."""
     for j in range(len(vector)):
@@ -16,7 +16,7 @@ def _add_product(total: Array, vector: Array, transposed: Array) -> None:
             total[i] += transposed[j, i] * entry
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def entrywise_states(
     A_T: Array, code: int, parameter: float, inside: Array, outside: Array, start: Array
 ) -> Array:
@@ -31,7 +31,7 @@ def entrywise_states(
     return states
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def lure_states(
     A_T: Array,
     B_w_T: Array,

@@ -8,13 +8,15 @@ NaN on. Activations are chosen by an integer, because a function argument defeat
 from math import factorial
 from typing import Any
 
-from numba import njit, types
+from numba import types
 from numba.extending import intrinsic
+
+from stablesysid._compile import kernel
 
 LEAKY_RELU, SOFTPLUS, LEAKY_TANH, SIGMOID = range(4)
 
 # Fused multiply-adds only: reassociation would undo the rounding trick in _split_exp.
-_inlined = njit(cache=True, fastmath={"contract"}, error_model="numpy", forceinline=True)
+_inlined = kernel(fastmath={"contract"}, error_model="numpy", forceinline=True)
 
 _LOG2_E = 1.4426950408889634
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10

@@ -21,8 +21,8 @@ class StateEquation:
 
     Examples
     --------
-    >>> StateEquation(0.5, 1.0, "relu").step(np.array([2.0]), np.array([-3.0])).tolist()
-    [0.0]
+    >>> StateEquation(0.5, 1.0, "leaky_relu:0.25").step(np.array([2.0]), np.array([-3.0])).tolist()
+    [-0.5]
     """
 
     A: Array

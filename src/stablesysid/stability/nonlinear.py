@@ -1,0 +1,136 @@
+"""Certificates for systems with an activation in the loop."""
+
+import warnings
+
+import numpy as np
+from scipy.linalg import LinAlgWarning, solve_discrete_are
+
+from stablesysid._arrays import Array, spectral_norm, spectral_radius
+from stablesysid.stability._scaling import best_log_scales
+from stablesysid.stability._sector import Sector
+from stablesysid.stability.constants import from_witness
+from stablesysid.stability.linear import by_lyapunov, by_powers
+from stablesysid.stability.result import NotCertified, Stability
+from stablesysid.stability.witness import Witness, check_rate
+from stablesysid.systems import LureSystem, System
+from stablesysid.systems.lure import lure_form
+
+_NO_FORM = NotCertified("The system has no lure() form, so its stability can only be measured.")
+_SLOWEST_RATE = 1 - 1e-6
+# Added to the Riccati equation's cost. More of it gives a rounder metric, so less overshoot.
+_PADDINGS = (1e-1, 1e-2, 1e-3, 1e-5, 1e-7)
+
+
+def by_contraction(system: System) -> Stability | NotCertified:
+    """Certify that one step shrinks Euclidean distances, so that the overshoot is 1.
+
+    For h⁺ = φ(Ah + Bu) the rate is Lip(φ)‖A‖, rounded up so that the witness holds strictly.
+
+    Examples
+    --------
+    >>> from stablesysid.systems import StateEquation
+    >>> round(by_contraction(StateEquation(2.0, 1.0, "sigmoid")).rate, 6)
+    0.5
+    """
+    form = lure_form(system)
+    if form is None:
+        return _NO_FORM
+    sector = Sector.of(form)
+    into, out_of = spectral_norm(sector.B), spectral_norm(sector.C)
+    lipschitz = spectral_norm(sector.A) + into * out_of
+    rate = max(lipschitz, 1e-4) * (1 + 1e-8)
+    if rate >= 1:
+        return NotCertified(f"One step may stretch a distance by {lipschitz:.4g}.")
+    weight = 1.0 if sector.is_linear else rate * into / out_of
+    witness = Witness(
+        np.eye(form.n_states), sector.multipliers(np.full(form.n_units, weight)), rate
+    )
+    return from_witness(form, witness, method="contraction")
+
+
+def _riccati_witness(
+    form: LureSystem, log_scales: Array, rate: float, padding: float = _PADDINGS[-1]
+) -> Witness | None:
+    """With the multipliers fixed, the LMI is a bounded-real Riccati equation for P."""
+    sector, scales = Sector.of(form), np.exp(log_scales)
+    seen = scales[:, None] * sector.C
+    cost = seen.T @ seen + padding * spectral_norm(seen) ** 2 * np.eye(form.n_states)
+    budget = (1 - max(padding / 100, 1e-7)) * np.eye(form.n_units)
+    try:
+        with warnings.catch_warnings(action="ignore", category=LinAlgWarning):
+            metric = solve_discrete_are(sector.A / rate, sector.B / scales / rate, cost, -budget)
+        witness = Witness(metric, sector.multipliers((rate * scales) ** 2), rate)
+    except ValueError:
+        return None
+    return witness if witness.margin(form) > 0 else None
+
+
+def _fastest_rate(form: LureSystem, log_scales: Array, low: float, high: float) -> float:
+    """Bisect between a rate that fails and one that works, to a hundredth of the gap to 1."""
+    while high - low > max((1 - high) / 100, 1e-7):
+        middle = (low + high) / 2
+        if _riccati_witness(form, log_scales, middle):
+            high = middle
+        else:
+            low = middle
+    return high
+
+
+def by_lmi(system: System, *, rate: float | None = None) -> Stability | NotCertified:
+    """Search for a `Witness` of the slope-restricted LMI, and recheck it by eigenvalues.
+
+    Without ``rate`` it finds the fastest rate that it can, then gives up a twentieth of the gap
+    to 1, because the overshoot blows up at the limit. No semidefinite solver is needed, and
+    80 states take seconds.
+
+    Examples
+    --------
+    >>> from stablesysid.systems import StateEquation
+    >>> system = StateEquation([[0.5, 5.0], [0.0, 0.5]], [[0.0], [1.0]], "tanh")
+    >>> by_contraction(system).certified, by_lmi(system, rate=0.6).certified
+    (False, True)
+    """
+    check_rate(rate)
+    form = lure_form(system)
+    if form is None:
+        return _NO_FORM
+    sector = Sector.of(form)
+    if sector.is_linear:
+        return by_lyapunov(form, rate=rate)
+    target = _SLOWEST_RATE if rate is None else rate
+    floor = max(spectral_radius(sector.A + sign * sector.B @ sector.C) for sign in (-1, 0, 1))
+    if floor >= target:
+        return NotCertified(
+            f"With all units at one slope the spectral radius is {floor:.4g}, "
+            "so the LMI has no solution at a lower rate."
+        )
+    lengths = np.linalg.norm(sector.B, axis=0) + 1e-9, np.linalg.norm(sector.C, axis=1) + 1e-9
+    balanced = np.log(lengths[0] / lengths[1]) / 2
+    log_scales = best_log_scales(sector, target, balanced - balanced.mean())
+    if not _riccati_witness(form, log_scales, target):
+        return NotCertified("The search found no multipliers that satisfy the LMI.")
+    if rate is None:
+        target = _fastest_rate(form, log_scales, floor, target)
+        # The best multipliers depend on the rate. Refitting them is cheap for narrow layers.
+        for _ in range(4 if form.n_units <= 24 else 0):
+            refitted = best_log_scales(sector, target, log_scales)
+            if not _riccati_witness(form, refitted, target):
+                break
+            log_scales, target = refitted, _fastest_rate(form, refitted, floor, target)
+        target += (1 - target) / 20
+    for padding in _PADDINGS:
+        if witness := _riccati_witness(form, log_scales, target, padding):
+            return from_witness(form, witness)
+    return NotCertified("The LMI's solution is too ill-conditioned to be rechecked.")
+
+
+def certify_stability(system: System) -> Stability | NotCertified:
+    """Return the first certificate found by matrix powers, contraction or the LMI.
+
+    Examples
+    --------
+    >>> from stablesysid.systems import StateEquation
+    >>> certify_stability(StateEquation(2.0, 1.0)).unstable
+    True
+    """
+    return by_powers(system) or by_contraction(system) or by_lmi(system)

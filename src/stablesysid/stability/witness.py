@@ -1,0 +1,96 @@
+"""Evidence of stability that anyone can recheck with one eigenvalue computation."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import block_diag, solve_triangular
+
+from stablesysid._arrays import Array, as_finite, as_matrix, as_square, as_vector, spectral_norm
+from stablesysid.errors import InputError
+from stablesysid.stability._sector import Sector, require_lure
+from stablesysid.systems import System
+
+_EPSILON = float(np.finfo(float).eps)
+
+
+@dataclass(frozen=True, eq=False)
+class Witness:
+    """A metric P ≻ 0 and diagonal multipliers Λ ≻ 0 that prove a rate ρ < 1.
+
+    For activation slopes in [a, b] the slope-restricted linear matrix inequality (LMI) is::
+
+        ⎡ ρ²P + 2ab·C_vᵀΛC_v   −(a+b)·C_vᵀΛ ⎤ − [A B_w]ᵀ P [A B_w] ≻ 0.
+        ⎣ −(a+b)·ΛC_v           2Λ          ⎦
+
+    Then δsᵀPδs shrinks by the factor ρ² at each step, for any two runs on the same input.
+    """
+
+    metric: Array
+    multipliers: Array
+    rate: float
+
+    def __post_init__(self) -> None:
+        metric = as_square(self.metric, "metric")
+        vars(self).update(
+            metric=(metric + metric.T) / 2,
+            multipliers=as_vector(self.multipliers, "multipliers"),
+            rate=float(as_finite(self.rate, "rate")),
+        )
+
+    def margin(self, system: System) -> float:
+        """Return the LMI's least eigenvalue, less an allowance for rounding.
+
+        The matrix is taken in coordinates in which P and Λ are the identity, so the margin does
+        not depend on units. A positive margin proves the rate.
+        """
+        form = require_lure(system)
+        as_matrix(self.metric, "metric", form.n_states, form.n_states)
+        as_vector(self.multipliers, "multipliers", form.n_units)
+        if not 0 < self.rate < 1 or (self.multipliers <= 0).any():
+            return -math.inf
+        try:
+            root = np.linalg.cholesky(self.metric)
+        except np.linalg.LinAlgError:
+            return -math.inf
+        if form.n_states == 0:
+            return self.rate**2
+        sector = Sector.of(form)
+        inverse = solve_triangular(root, np.eye(len(root)), lower=True).T
+        kept = slice(0) if sector.is_linear else slice(None)
+        weights = (np.sqrt(2 * self.multipliers) * sector.radius)[kept]
+        with np.errstate(all="ignore"):
+            ahead = root.T @ np.hstack([sector.A @ inverse, sector.B[:, kept] / weights])
+            seen = weights[:, None] * sector.C[kept] @ inverse
+            now = self.rate**2 * np.eye(len(root)) - seen.T @ seen
+            matrix = block_diag(now, np.eye(len(weights))) - ahead.T @ ahead
+        if not np.isfinite(matrix).all():
+            return -math.inf
+        # The error of the change of coordinates grows with P's condition, scaling aside.
+        condition = spectral_norm(np.abs(root.T) @ np.abs(inverse))
+        allowance = 4 * _EPSILON * len(matrix) * condition**2
+        return float(np.linalg.eigvalsh(matrix)[0] - allowance)
+
+
+@dataclass(frozen=True)
+class PowerWitness:
+    """A horizon k with ‖A^k‖ < ρ^k, which proves the rate ρ of a linear system."""
+
+    horizon: int
+    rate: float
+
+    def margin(self, system: System) -> float:
+        """Return the least eigenvalue of I − MᵀM for M = (A/ρ)^k."""
+        sector = Sector.of(require_lure(system))
+        if not (sector.is_linear and 0 < self.rate < 1):
+            return -math.inf
+        with np.errstate(all="ignore"):
+            power = np.linalg.matrix_power(sector.A / self.rate, self.horizon)
+            matrix = np.eye(len(power)) - power.T @ power
+        return float(np.linalg.eigvalsh(matrix).min()) if np.isfinite(matrix).all() else -math.inf
+
+
+def check_rate(rate: float | None) -> None:
+    """Refuse a requested rate that would prove nothing."""
+    if rate is not None and not 0 < rate < 1:
+        raise InputError(f"rate must lie strictly between 0 and 1, not {rate!r}.")
