@@ -1,0 +1,106 @@
+"""Finds the columns that the user names or numbers."""
+
+import difflib
+import re
+from collections.abc import Callable, Iterable, Sequence
+from numbers import Integral
+
+from stablesysid.errors import InputError
+from stablesysid.files._record import Column, Record, fold, split_unit
+
+Columns = str | int | Sequence[str | int] | None
+
+_NAMES_LISTED = 12
+
+
+class NoSuchColumn(InputError):
+    """No column answers to a name."""
+
+
+def choose(record: Record, wanted: Columns) -> list[int]:
+    """Zero-based positions for "u,2,4-6", a list of names and numbers, or one of either."""
+    return [index for item in items_of(record, wanted) for index in find(record, item)]
+
+
+def items_of(record: Record, wanted: Columns) -> list[str | int]:
+    """Split at commas, except those inside one of the record's own names."""
+    if wanted is None:
+        return []
+    if not isinstance(wanted, str):
+        return list(wanted) if isinstance(wanted, Iterable) else [wanted]
+    with_commas = {fold(column.name) for column in record.columns if "," in column.name}
+    parts = wanted.split(",")
+    items: list[str | int] = []
+    while parts:
+        spans = range(len(parts), 1, -1) if with_commas else ()
+        span = next((n for n in spans if fold(",".join(parts[:n])) in with_commas), 1)
+        item, parts = ",".join(parts[:span]).strip(), parts[span:]
+        items += [item] * bool(item)
+    return items
+
+
+def find(record: Record, item: object) -> list[int]:
+    """The columns for one item. Only a range or the name of a matrix gives several."""
+    if isinstance(item, Integral) and not isinstance(item, bool):
+        return [_position(record, int(item))]
+    if not isinstance(item, str):
+        raise InputError(f"Choose columns by name or by number, not by {item!r}.")
+    named = _by_name(record, item)
+    if item.isdecimal():
+        is_position = 1 <= int(item) <= len(record.columns)
+        if named and is_position and named != [int(item) - 1]:
+            raise InputError(
+                f"{record.label}: {item} is both the name of column {named[0] + 1} and a column "
+                f"number. Write 'column {named[0] + 1}' or 'column {item}'."
+            )
+        return named or [_position(record, int(item))]
+    if named:
+        return named
+    if match := re.fullmatch(r"column ?(\d+)", fold(item)):
+        return [_position(record, int(match[1]))]
+    if (match := re.fullmatch(r"(\d+)-(\d+)", item)) and int(match[1]) <= int(match[2]):
+        return list(range(_position(record, int(match[1])), _position(record, int(match[2])) + 1))
+    folded = {fold(split_unit(column.name)[0]): column.name for column in record.columns}
+    folded |= {fold(column.name): column.name for column in record.columns}
+    nearest = difflib.get_close_matches(fold(item), folded, n=1)
+    suggestion = f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
+    raise NoSuchColumn(f"{record.label} has no column {item!r}.{suggestion} {listing(record)}")
+
+
+def listing(record: Record) -> str:
+    """A sentence that names the columns."""
+    names = [repr(column.name) for column in record.columns[:_NAMES_LISTED]]
+    more = len(record.columns) - len(names)
+    return f"Its columns are {', '.join(names)}{f' and {more} more' if more else ''}."
+
+
+def _position(record: Record, number: int) -> int:
+    if not 1 <= number <= len(record.columns):
+        raise NoSuchColumn(
+            f"{record.label} has no column {number}: they are numbered from 1 to "
+            f"{len(record.columns)}. {listing(record)}"
+        )
+    return number - 1
+
+
+def _by_name(record: Record, name: str) -> list[int]:
+    folded = fold(name)
+    rules: list[Callable[[Column], bool]] = [
+        lambda column: column.name == name,
+        lambda column: column.group == name,
+        lambda column: fold(column.name) == folded,
+        lambda column: fold(column.group) == folded,
+        lambda column: fold(split_unit(column.name)[0]) == folded,
+        lambda column: folded in map(fold, column.aliases),
+    ]
+    for rule in rules if folded else ():
+        found = [index for index, column in enumerate(record.columns) if rule(column)]
+        groups = {record.columns[index].group or index for index in found}
+        if len(groups) > 1:
+            numbers = " and ".join(str(index + 1) for index in found)
+            raise InputError(
+                f"{record.label}: {name!r} matches columns {numbers}. Choose one by its number."
+            )
+        if found:
+            return found
+    return []

@@ -1,0 +1,95 @@
+"""Recognises a source by its content, whatever its extension, and reads it into a record."""
+
+import os
+import zipfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from stablesysid.errors import InputError, MissingExtraError
+from stablesysid.files import _limits
+from stablesysid.files._formats.binary import read_npy, read_npz, read_parquet
+from stablesysid.files._formats.excel import read_excel
+from stablesysid.files._formats.matlab import read_matlab
+from stablesysid.files._formats.memory import read_array, read_frame, read_variables
+from stablesysid.files._formats.text import read_text
+from stablesysid.files._options import Options
+from stablesysid.files._record import Record
+
+_UNPACK = "is compressed. Unpack it first."
+_REFUSED = {
+    b"\x1f\x8b": _UNPACK,
+    b"BZh91AY": _UNPACK,
+    b"\xfd7zXZ": _UNPACK,
+    b"\x28\xb5\x2f\xfd": _UNPACK,
+    b"\xd0\xcf\x11\xe0": "is an old or encrypted Excel workbook. Save it as plain .xlsx or CSV.",
+    b"\x89HDF": "is an HDF5 file, which cannot be read. Export it as CSV, .npz or Parquet.",
+    b"%PDF": "is a PDF document, not a table. Export the data as CSV.",
+    b"# Created by Octave": "is in Octave's text format. Save it with save('-v7', 'copy.mat').",
+    **{
+        bytes([0x80, protocol]): "is a pickle, which is never loaded because it can run code. "
+        "Save the table as CSV, .npz or Parquet."
+        for protocol in range(2, 6)
+    },
+}
+
+
+def load(source: Any, options: Options, *, label: str = "The data") -> Record:
+    """Read a path or an object in memory, which messages then call `label`."""
+    if isinstance(source, str | os.PathLike):
+        return _load_file(Path(source).expanduser(), options)
+    if isinstance(source, pd.Series | pd.DataFrame):
+        return read_frame(pd.DataFrame(source), label, options)
+    if isinstance(source, Mapping):
+        return read_variables(source, label, options)
+    return read_array(source, label, options)
+
+
+def _load_file(path: Path, options: Options) -> Record:
+    try:
+        if not path.is_file():
+            what = "is not an ordinary file" if path.exists() else "does not exist"
+            raise InputError(f"{path} {what}. Give the path of a data file.")
+        _limits.check_file_size(str(path), path.stat().st_size)
+        with path.open("rb") as file:
+            start = file.read(128)
+    except OSError as error:
+        raise InputError(f"{path} cannot be opened: {error.strerror}.") from None
+    try:
+        reader = _reader_for(path, start)
+        if reader is not read_text:
+            return reader(path, options)
+    except (InputError, MissingExtraError):
+        raise
+    except Exception as error:  # Each library has its own errors for a damaged file.
+        cause = " ".join(str(error).split())[:200] or type(error).__name__
+        raise InputError(f"{path} is damaged or incomplete ({cause}). Export it again.") from error
+    return read_text(path, options)
+
+
+def _reader_for(path: Path, start: bytes) -> Callable[[Path, Options], Record]:
+    if start.startswith(b"\x93NUMPY"):
+        return read_npy
+    if start.startswith(b"PAR1\x15"):
+        return read_parquet
+    if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        with zipfile.ZipFile(path) as archive:
+            members = archive.namelist()
+        if "xl/workbook.xml" in members:
+            return read_excel
+        if members and all(member.endswith(".npy") for member in members):
+            return read_npz
+        raise InputError(
+            f"{path} is an archive, but not .xlsx or .npz. Unpack it, or export the table as CSV."
+        )
+    is_version_4 = path.suffix.lower() == ".mat" and start[:4].count(0) >= 2
+    if is_version_4 or start[124:] in (b"\0\1IM", b"\1\0MI", b"\0\2IM", b"\2\0MI"):
+        return read_matlab
+    for signature, reason in _REFUSED.items():
+        if start.startswith(signature):
+            raise InputError(f"{path} {reason}")
+    if start.lstrip(b"\xef\xbb\xbf \r\n").lower().startswith((b"<!doctype", b"<html", b"<?xml")):
+        raise InputError(f"{path} is a web page or XML, not a table. Export the data as CSV.")
+    return read_text

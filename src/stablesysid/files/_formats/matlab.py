@@ -1,0 +1,79 @@
+"""MATLAB files up to version 7."""
+
+import math
+import struct
+import warnings
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from stablesysid.errors import InputError
+from stablesysid.files import _limits
+from stablesysid.files._formats.memory import read_variables
+from stablesysid.files._options import Options
+from stablesysid.files._record import Record
+
+_HEADER_BYTES = 128
+_COMPRESSED = 15
+
+
+def read_matlab(path: Path, options: Options) -> Record:
+    """Read the numeric vectors and matrices, including those inside structures."""
+    import scipy.io
+
+    label = str(path)
+    with path.open("rb") as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Unreadable variables are reported below.
+        version, _ = scipy.io.matlab.matfile_version(file)
+        if version == 2:
+            raise InputError(
+                f"{label} is a MATLAB v7.3 (HDF5) file, which cannot be read. In MATLAB, load it "
+                "and save it again with save('copy.mat', '-v7')."
+            )
+        if version == 1:
+            _limits.check_unpacked(label, sum(_unpacked_sizes(file)))
+        file.seek(0)
+        contents = scipy.io.loadmat(file, simplify_cells=True)
+    named = {name: value for name, value in contents.items() if not name.startswith("__")}
+    variables = dict(_numeric(named))
+    if not any(array.size > 1 for array in variables.values()):
+        raise InputError(
+            f"{label} holds no vector or matrix of numbers. Objects such as iddata, table and "
+            "timeseries cannot be read outside MATLAB: save their signals as plain arrays, as in "
+            "u = z.u; y = z.y; save('copy.mat', 'u', 'y')."
+        )
+    record = read_variables(variables, label, options)
+    record.description = "a MATLAB file"
+    return record
+
+
+def _unpacked_sizes(file: BinaryIO) -> Iterator[int]:
+    """Each variable's size in memory, from its tags, with only a few bytes unpacked."""
+    file.seek(_HEADER_BYTES - 2)
+    order = "<" if file.read(2) == b"IM" else ">"
+    while len(tag := file.read(8)) == 8:
+        kind, stored = struct.unpack(order + "II", tag)
+        following = file.tell() + stored
+        start = file.read(min(stored, 4096))
+        start = zlib.decompressobj().decompress(start, 48) if kind == _COMPRESSED else tag + start
+        # The matrix tag, 16 bytes of flags, then the tag of the dimensions and the first two.
+        size, dimension_type, *shape = struct.unpack(order + "4xI16xI4xII", start[:40].ljust(40))
+        yield max(size, 8 * math.prod(shape) * (dimension_type == 5))
+        file.seek(following)
+
+
+def _numeric(variables: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, np.ndarray]]:
+    for name, value in variables.items():
+        if isinstance(value, np.ndarray) and value.dtype == object and value.ndim == 1:
+            value = list(value)
+        if isinstance(value, list):  # A cell array, or an array of structures.
+            if len(value) <= _limits.MAX_COLUMNS:
+                items = {f"{name}_{number}": item for number, item in enumerate(value, start=1)}
+                yield from _numeric(items, prefix)
+        elif isinstance(value, dict):
+            yield from _numeric(value, f"{prefix}{name}.")
+        elif (array := np.asarray(value)).dtype.kind in "biufc":
+            yield prefix + name, array

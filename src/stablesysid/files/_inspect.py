@@ -1,0 +1,138 @@
+"""Shows what the reader understood, without choosing any column."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Unpack
+
+import numpy as np
+
+from stablesysid.display import Summary, Table
+from stablesysid.files._formats import load
+from stablesysid.files._options import ReaderOptions, check_options
+from stablesysid.files._record import Column, Record
+from stablesysid.files._time import declared_sample_time, find_time
+
+_FAULTS = ("gaps", "repeats", "reversals")
+
+
+@dataclass(frozen=True)
+class ColumnSummary:
+    """One column's statistics, over the cells that hold numbers."""
+
+    name: str
+    kind: str
+    mean: float | None
+    min: float | None
+    max: float | None
+    missing: int
+
+
+@dataclass(frozen=True)
+class Inspection(Summary):
+    """What `inspect` found. It prints as a table.
+
+    Attributes
+    ----------
+    rows : int
+    columns : tuple
+        Each has ``name``, ``kind``, ``mean``, ``min``, ``max`` and ``missing``. Dates are counted
+        in seconds after the first, and clock times in seconds after midnight.
+    sample_time : float or None
+    time : dict or None
+        The time ``column``, and the rows (from 1) that end ``gaps``, ``repeats`` and ``reversals``.
+    warnings : tuple of str
+    description : str
+        The format, in words.
+    """
+
+    rows: int
+    columns: tuple[ColumnSummary, ...]
+    sample_time: float | None
+    time: dict[str, Any] | None
+    warnings: tuple[str, ...]
+    description: str
+
+    def as_dict(self) -> dict[str, Any]:
+        """The object that ``stablesysid inspect --json`` prints."""
+        return {
+            "rows": self.rows,
+            "columns": [asdict(column) for column in self.columns],
+            "sample_time": self.sample_time,
+            "time": self.time,
+            "warnings": list(self.warnings),
+        }
+
+    def _summary(self) -> Table:
+        timing = f"Time column: {self.time['column']}." if self.time else "No time column."
+        if self.sample_time:
+            timing += f" Sample time: {self.sample_time:.6g}."
+        return Table(
+            ("number", "name", "kind", "mean", "min", "max", "missing"),
+            ((n, *asdict(column).values()) for n, column in enumerate(self.columns, start=1)),
+            caption=f"{self.description}\n{self.rows:,} rows. {timing}",
+            digits=6,
+        )
+
+
+def inspect(source: Any, **options: Unpack[ReaderOptions]) -> Inspection:
+    """Describe a file or array: its format, rows, columns, time and faults.
+
+    The arguments are those of `read`. Faults that `read` refuses only in a chosen column are
+    listed in ``warnings`` here.
+
+    Examples
+    --------
+    >>> found = inspect({"time": [0, 2, 4, 10], "level": [1.0, None, 2.0, 6.0]})
+    >>> found.rows, found.columns[1].mean, found.columns[1].missing, found.time["gaps"]
+    (4, 3.0, 1, [4])
+    """
+    checked = check_options(options)
+    record, after_blank = load(source, checked).without_blank_rows()
+    rows = checked.row_range(record.n_rows, record.label)
+    if record.misaligned is not None:
+        for column in record.columns:
+            column.values[record.misaligned] = np.nan
+    warnings = [*record.warnings, *(_cell_fault(record, column, rows) for column in record.columns)]
+
+    axis, time = find_time(record, rows, checked), None
+    if axis and axis.column.problem:
+        axis = None
+    if axis:
+        warnings += [axis.report(fault) for fault in (*_FAULTS, "early")]
+        time = {"column": axis.column.name} | {
+            fault: (getattr(axis.steps, fault) + rows.start + 1).tolist() for fault in _FAULTS
+        }
+    elif len(after_blank):
+        place = record.place(after_blank[0])
+        warnings.append(f"{record.label}: blank rows were skipped, first above {place}.")
+    return Inspection(
+        rows=len(rows),
+        columns=tuple(_summarise(column, rows) for column in record.columns),
+        sample_time=(axis.sample_time if axis else None) or declared_sample_time(record),
+        time=time,
+        warnings=tuple(dict.fromkeys(filter(None, warnings))),
+        description=f"{record.label}: {'; '.join([record.description, *record.notes])}.",
+    )
+
+
+def _summarise(column: Column, rows: range) -> ColumnSummary:
+    values = column.values[rows.start : rows.stop]
+    known = values[np.isfinite(values)]
+    missing = len(values) - len(known)
+    if column.has_text is not None:
+        missing -= int(column.has_text[rows.start : rows.stop].sum())
+    if column.problem or not len(known):
+        return ColumnSummary(column.name, column.kind, None, None, None, missing)
+    with np.errstate(over="ignore", invalid="ignore"):
+        mean = float(known.mean())
+    low, high = float(known.min()), float(known.max())
+    return ColumnSummary(column.name, column.kind, mean, low, high, missing)
+
+
+def _cell_fault(record: Record, column: Column, rows: range) -> str:
+    if column.problem:
+        return f"{record.label}: column {column.name!r} {column.problem}"
+    faulty = list(column.unreadable) if column.kind != "text" else []
+    if record.misaligned is not None and column is record.columns[0]:
+        faulty += np.flatnonzero(record.misaligned).tolist()
+    first = min((row for row in faulty if row in rows), default=None)
+    return "" if first is None else f"{record.label}: {record.describe_cell(column, first)}."

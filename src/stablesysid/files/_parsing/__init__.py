@@ -1,0 +1,1 @@
+"""Turn rows of text cells into columns of numbers, whatever file they came from."""

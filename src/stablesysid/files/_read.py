@@ -1,0 +1,204 @@
+"""From files and arrays to trajectories."""
+
+import os
+from collections.abc import Iterator
+from numbers import Number
+from typing import Any, Unpack
+
+import numpy as np
+
+from stablesysid.errors import InputError
+from stablesysid.files._choose import Columns, choose, listing
+from stablesysid.files._formats import load
+from stablesysid.files._options import Options, ReaderOptions, check_options
+from stablesysid.files._record import Record, fold
+from stablesysid.files._selection import SPLIT_REMEDY, Selection, warn
+from stablesysid.trajectory import Trajectory
+
+_SAMPLE_TIME_TOLERANCE = 0.05
+
+
+def read(
+    source: Any,
+    *,
+    inputs: Columns = None,
+    outputs: Columns = None,
+    states: Columns = None,
+    **options: Unpack[ReaderOptions],
+) -> tuple[Trajectory, ...]:
+    """Read measurements as runs: stretches of rows with nothing missing between them.
+
+    Parameters
+    ----------
+    source : path, DataFrame, Series, dict of arrays, array, or a list of these
+        Each item of a list gives its own runs. A file's format is found from its content.
+    inputs, outputs, states : str, int, or a list of these
+        Columns by name or by number from 1, such as ``"pump,valve"`` or ``[2, 3]``. Without
+        ``inputs`` the runs have outputs alone. Give ``states`` instead of ``outputs`` when the
+        whole state is measured. With a single signal, ``outputs`` can be left out.
+    **options
+        ``rows``, ``time``, ``missing``, ``gaps``, ``header``, ``skip``, ``delimiter``,
+        ``decimal``, ``thousands``, ``encoding``, ``sheet`` and ``date_format``, as the manual's
+        page on file formats describes.
+
+    Returns
+    -------
+    tuple of Trajectory
+        One for each run. A gap in time starts a new run, with a warning.
+
+    Raises
+    ------
+    InputError
+        If the file is ambiguous, or a chosen cell holds no number.
+
+    Examples
+    --------
+    >>> log = {"time": [0.0, 0.5, 1.0], "pump": [1, 1, 0], "level": [0.0, 0.2, 0.3]}
+    >>> (run,) = read(log, inputs="pump", outputs="level")
+    >>> run.outputs.shape, run.sample_time
+    ((3, 1), 0.5)
+    """
+    checked = check_options(options)
+    if outputs is not None and states is not None:
+        raise InputError("Give --outputs or --states, not both.")
+    runs: list[Trajectory] = []
+    for record in _records(source, checked):
+        record, after_blank = record.without_blank_rows()
+        warn(record.warnings)
+        driving = choose(record, inputs)
+        measured = choose(record, outputs if states is None else states)
+        measured = measured or _only_signal(record, driving, checked)
+        selection = Selection(record, driving + measured, checked)
+        names = [record.columns[index].name for index in driving + measured]
+        if runs:
+            names = _check_against_earlier(selection, names, runs)
+        values, p = selection.values(driving + measured), len(driving)
+        details: dict[str, Any] = {
+            "input_names": names[:p],
+            "output_names": names[p:],
+            "sample_time": selection.sample_time,
+        }
+        for rows in _complete_runs(selection, values, driving + measured, after_blank):
+            u, y = values[rows, :p] if p else None, values[rows, p:]
+            is_states = states is not None
+            runs.append(
+                Trajectory.from_states(y, u, **details)
+                if is_states
+                else Trajectory(u, y, **details)
+            )
+    return tuple(runs)
+
+
+def _records(source: Any, options: Options) -> Iterator[Record]:
+    if not isinstance(source, list | tuple):
+        yield load(source, options)
+    elif not source:
+        raise InputError("The list of sources is empty. Give at least one file or array.")
+    elif isinstance(source[0], Number | list | tuple):
+        yield load(source, options)  # Numbers, or rows of numbers: one table.
+    else:
+        paths = [os.path.realpath(item) for item in source if isinstance(item, str | os.PathLike)]
+        if len(set(paths)) < len(paths):
+            warn(["A file is given twice, so its rows count twice, in validation too."])
+        for number, item in enumerate(source, start=1):
+            yield load(item, options, label=f"Item {number} of the data")
+
+
+def _only_signal(record: Record, driving: list[int], options: Options) -> list[int]:
+    """The output, when the user names none and there is just one column that it could be."""
+    axis = Selection(record, driving, options).axis
+    left = [
+        index
+        for index, column in enumerate(record.columns)
+        if column.kind == "number" and index not in driving and not (axis and column is axis.column)
+    ]
+    if len(left) != 1:
+        raise InputError(f"Choose the --outputs of {record.label}. {listing(record)}")
+    return left
+
+
+def _check_against_earlier(
+    selection: Selection, names: list[str], runs: list[Trajectory]
+) -> list[str]:
+    """Check that a further source can be pooled with the others, and give the common names."""
+    label = selection.record.label
+    earlier = [*runs[0].input_names, *runs[0].output_names]
+    now, before = list(map(fold, names)), list(map(fold, earlier))
+    difference = f"{label}: the chosen columns are {names}, but in the first source {earlier}."
+    if len(now) != len(before) or (now != before and sorted(now) == sorted(before)):
+        raise InputError(f"{difference} Choose them by name.")
+    if now != before:
+        warn([f"{difference} They are taken to be the same signals."])
+    step = selection.sample_time
+    other = next((run.sample_time for run in runs if run.sample_time), None)
+    if step and other and abs(step / other - 1) > _SAMPLE_TIME_TOLERANCE:
+        raise InputError(
+            f"{label} has the sample time {step:.4g}, and an earlier source has {other:.4g}. "
+            "One model cannot serve both: resample one, or give --time none if they are equal."
+        )
+    return earlier
+
+
+def _complete_runs(
+    selection: Selection, values: np.ndarray, columns: list[int], after_blank: np.ndarray
+) -> list[slice]:
+    record, rows = selection.record, selection.rows
+    missing = np.isnan(values) | selection.misaligned()[:, None]
+    splitting = selection.options.missing == "split"
+    if missing.all(axis=0).any():
+        selection.refuse_missing(
+            missing & missing.all(axis=0), columns, "No row has a number there: choose again."
+        )
+    if not splitting:
+        selection.refuse_missing(missing, columns, SPLIT_REMEDY)
+    unusable = missing.any(axis=1) | selection.untimed_rows()
+    breaks = selection.time_breaks() + (np.flatnonzero(np.diff(unusable)) + 1).tolist()
+
+    # With times, a lost sample shows as a gap. Without them, a blank row may be its only sign.
+    blank = [row for row in after_blank.tolist() if row in rows[1:] and not selection.axis]
+    if splitting:
+        breaks += [row - rows.start for row in blank]
+    elif blank:
+        warn(
+            [
+                f"{record.label}: blank rows were skipped, first above {record.place(blank[0])}. "
+                "If samples are missing there, give --missing split to start a new run."
+            ]
+        )
+    warn([_short_rows(selection)])
+
+    runs = [run for run in selection.runs(breaks) if not unusable[run.start]]
+    runs = [run for run in runs if run.stop - run.start > 1]
+    n_left_out = len(rows) - sum(run.stop - run.start for run in runs)
+    if not runs:
+        raise InputError(
+            f"{record.label} has no two consecutive usable rows. Check it with `stablesysid "
+            "inspect`; if the times are at fault, give --time none."
+        )
+    if n_left_out:
+        warn(
+            [
+                f"{record.label}: {n_left_out:,} of {len(rows):,} rows were left out, because they "
+                f"miss a value or stand alone between breaks. Runs that remain: {len(runs):,}."
+            ]
+        )
+    return runs
+
+
+def _short_rows(selection: Selection) -> str:
+    """A row with too few fields may have been cut short, or have lost one in the middle."""
+    record = selection.record
+    if record.field_counts is None:
+        return ""
+    dense = [
+        number
+        for number, column in enumerate(record.columns, start=1)
+        if np.isfinite(column.values).mean() > 0.9
+    ]
+    short = (selection.part(record.field_counts) < max(dense, default=0)) & ~selection.misaligned()
+    if not short.any():
+        return ""
+    return (
+        f"{record.label}: {record.place(selection.rows[int(short.argmax())])} has fewer fields "
+        "than the others. They were taken for the first columns; check that it was not cut short."
+    )

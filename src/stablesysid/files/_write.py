@@ -1,0 +1,57 @@
+"""Writes tables that spreadsheets open safely and that `read` reads back exactly."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stablesysid._atomic import write_atomically
+from stablesysid.errors import InputError
+from stablesysid.files._parsing.cells import needs_text_mark
+
+_CHUNK_ROWS = 50_000
+
+
+def write_csv(
+    path: str | os.PathLike[str],
+    names: Sequence[str],
+    values: ArrayLike,
+    *,
+    sources: Iterable[str | os.PathLike[str]] = (),
+) -> None:
+    """Write a header and one row of ``values`` for each sample, in one atomic step.
+
+    Numbers keep every digit, and NaN becomes an empty cell. A name that a spreadsheet would take
+    for a formula or a number gets a leading apostrophe, which `read` removes. ``path`` is refused
+    if it is one of ``sources``, the files that the values came from.
+    """
+    table = np.asarray(values, dtype=float)
+    table = table[:, None] if table.ndim == 1 else table
+    names = [names] if isinstance(names, str) else [str(name) for name in names]
+    if table.ndim != 2 or table.shape[1] != len(names) or not names:
+        raise InputError(f"There are {len(names)} names for values of shape {table.shape}.")
+    target = Path(path)
+    for source in map(Path, sources):
+        if target.exists() and source.exists() and target.samefile(source):
+            raise InputError(f"{path} is an input, and would be overwritten. Choose another name.")
+
+    # A row of nothing but empty cells would look like a blank line, so it says NaN.
+    unknown = ",".join(["nan"] * len(names))
+    parts = [",".join(map(text_cell, names)) + "\n"]
+    for start in range(0, len(table), _CHUNK_ROWS):
+        lines = (",".join(map(repr, row)) for row in table[start : start + _CHUNK_ROWS].tolist())
+        parts.append(
+            "".join(line.replace("nan", "NaN" if line == unknown else "") + "\n" for line in lines)
+        )
+    write_atomically(path, "".join(parts))
+
+
+def text_cell(text: str) -> str:
+    """A CSV cell that stays text, whichever separator a spreadsheet splits it at."""
+    if text and needs_text_mark(text):
+        text = "'" + text
+    if any(mark in text for mark in ',;|"\t\r\n'):
+        return '"' + text.replace('"', '""') + '"'
+    return text
