@@ -1,0 +1,30 @@
+"""Inverting JᵀJ when the data may not determine every parameter."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import lapack
+
+from stablesysid._arrays import Array
+from stablesysid.errors import InputError
+
+_SMALLEST_EIGENVALUE = 1e-12
+
+
+def invert_gram(gram: Array) -> tuple[Array, NDArray[np.bool_]]:
+    """Return a pseudo-inverse, and a mask of the parameters that ``gram`` leaves undetermined."""
+    if not np.isfinite(gram).all():
+        raise InputError("The data are so large that their squares overflow. Rescale them.")
+    lengths = np.sqrt(np.diag(gram))
+    lengths[lengths == 0] = 1
+    scales = np.outer(lengths, lengths)
+    # A unit diagonal makes the rank decision independent of the columns' units.
+    unit = gram / scales
+    factor, failed = lapack.dpotrf(unit)
+    if not failed:
+        upper = lapack.dpotri(factor)[0]
+        if np.trace(upper) < 1 / _SMALLEST_EIGENVALUE:
+            return (upper + np.triu(upper, 1).T) / scales, np.zeros(len(gram), dtype=bool)
+    values, vectors = np.linalg.eigh(unit)
+    kept = values > _SMALLEST_EIGENVALUE
+    inverse = (vectors[:, kept] / values[kept]) @ vectors[:, kept].T
+    return inverse / scales, np.linalg.norm(vectors[:, ~kept], axis=1) > 1e-4
