@@ -1,0 +1,221 @@
+"""The default recipe: select a model on held-out rows, then refit it on all of them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from stablesysid._training.delays import delayed, with_delay_lines, witness_of
+from stablesysid._training.descent import Iterate, descend
+from stablesysid._training.linear_start import estimate_delays
+from stablesysid._training.network import Network
+from stablesysid._training.prediction import most_probable_start, predictor_inputs
+from stablesysid._training.result import Candidate, Trained
+from stablesysid._training.runs import (
+    Block,
+    Run,
+    Split,
+    choose_blocks,
+    count_scored,
+    mean_square_errors,
+)
+from stablesysid._training.search import Scored, Search, simplest
+from stablesysid._training.starts import state_moments
+from stablesysid.errors import InputError
+from stablesysid.systems import LureSystem
+from stablesysid.trajectory import Trajectory
+
+MIN_ROWS = 20
+MIN_RUN = 4
+BURN_IN = 20
+REFIT_STEPS = 30
+# Rows times steps that the refit of a long record may take.
+REFIT_WORK = 10_000_000
+
+
+def train(
+    runs: Sequence[Trajectory],
+    *,
+    rng: np.random.Generator,
+    constrained: bool = True,
+    one_step: bool = False,
+) -> Trained:
+    """Fit a Lur'e model to standardised runs.
+
+    Parameters
+    ----------
+    runs
+        Records of one plant, of any lengths.
+    rng
+        Draws the first directions of the units.
+    constrained
+        Keep a proof of stability at every iterate.
+    one_step
+        Predict each output from the inputs and the earlier outputs. Implied if there are no inputs.
+
+    Raises
+    ------
+    InputError
+        If the runs are too short, differ in their columns, or have no output that varies.
+    """
+    _check(runs)
+    n_inputs = runs[0].inputs.shape[1]
+    one_step = one_step or n_inputs == 0
+    records = [_as_run(run, one_step) for run in runs]
+    blocks = choose_blocks([len(record) for record in records])
+    candidates: list[Candidate] = []
+    # The matrices are small, so BLAS threads only slow them. Overflow in a trial just rejects it.
+    with (
+        threadpool_limits(1, "blas"),
+        np.errstate(over="ignore", invalid="ignore"),
+        tqdm(desc="Fitting", unit=" models", disable=None, leave=False, delay=1) as progress,
+    ):
+
+        def report(model: Scored) -> None:
+            shape = model.network.shape
+            candidates.append(
+                Candidate(shape.n_states, shape.n_units, model.prior.strength, model.score)
+            )
+            progress.update()
+
+        def search_with(delays: np.ndarray) -> Search:
+            return Search(_split(records, blocks, delays), constrained, report)
+
+        delays, linear_models = _linear_stage(search_with, records, n_inputs, one_step)
+        search = search_with(delays)
+        linear = simplest(linear_models)
+        chosen = simplest(
+            [linear, *sorted(search.nonlinear_models(linear_models, rng), key=lambda m: m.score)]
+        )
+        progress.set_description("Refitting on every row")
+        split = search.split
+        shifted = [delayed(record, delays) for record in records]
+        final = _refit(chosen, split, shifted, blocks)
+        network = with_delay_lines(final.network, delays, records)
+        system = linear_system = _as_system(network)
+        if chosen is not linear:
+            refitted = descend(linear.iterate, split.whole, linear.prior, REFIT_STEPS).network
+            linear_system = _as_system(with_delay_lines(refitted, delays, split.whole))
+        mean, covariance, _ = state_moments(network, records)
+        return Trained(
+            system=system,
+            witness=witness_of(final, delays),
+            one_step=one_step,
+            linear=linear_system,
+            state_mean=mean,
+            state_covariance=covariance,
+            initial_states=network.starts,
+            unscored_rows=max(int(np.argmax(run.scored)) for run in shifted),
+            validation_rmse=split.rmse(chosen.network),
+            linear_rmse=split.rmse(linear.network),
+            baseline_rmse=_baseline_rmse(split, one_step),
+            validation_rows=tuple((block.run, block.tail, block.stop) for block in blocks),
+            validation_residuals=split.residuals(chosen.network),
+            candidates=tuple(candidates),
+        )
+
+
+def _check(runs: Sequence[Trajectory]) -> None:
+    n_rows = sum(len(run.outputs) for run in runs)
+    if n_rows < MIN_ROWS:
+        raise InputError(
+            f"A fit needs at least {MIN_ROWS} rows, and there are {n_rows}. Record for longer."
+        )
+    if (shortest := min(len(run.outputs) for run in runs)) < MIN_RUN:
+        raise InputError(
+            f"Each run needs at least {MIN_RUN} rows, and one has {shortest}. Leave it out."
+        )
+    if len({(run.inputs.shape[1], run.outputs.shape[1]) for run in runs}) > 1:
+        raise InputError("The runs differ in their columns. Give each the same inputs and outputs.")
+    if not all(np.isfinite(run.inputs).all() and np.isfinite(run.outputs).all() for run in runs):
+        raise InputError("The data hold values that are not finite. Remove those rows.")
+    if all((run.outputs == runs[0].outputs[0]).all() for run in runs):
+        raise InputError("Every output is constant, so there is nothing to fit. Choose others.")
+
+
+def _as_run(trajectory: Trajectory, one_step: bool) -> Run:
+    # Copies are writable and in C order, so the kernels are compiled for one type of array only.
+    outputs = np.array(trajectory.outputs, dtype=float, order="C")
+    inputs = predictor_inputs(trajectory.inputs, outputs) if one_step else trajectory.inputs
+    run = Run(np.array(inputs, dtype=float, order="C"), outputs)
+    return run.without_first(np.clip(len(run) // 10, 1, BURN_IN)) if one_step else run
+
+
+def _split(records: Sequence[Run], blocks: Sequence[Block], delays: np.ndarray) -> Split:
+    whole = tuple(delayed(records[block.run][block.start : block.stop], delays) for block in blocks)
+    fitted = (run[: block.tail - block.start] for run, block in zip(whole, blocks, strict=True))
+    return Split(whole, tuple(fitted))
+
+
+def _linear_stage(
+    search_with: Callable[[np.ndarray], Search],
+    records: Sequence[Run],
+    n_inputs: int,
+    one_step: bool,
+) -> tuple[np.ndarray, list[Scored]]:
+    """Fit linear models with and without the estimated delays, and keep the better set."""
+    delays = np.zeros(records[0].inputs.shape[1], dtype=int)
+    search = search_with(delays)
+    models = search.linear_models(autoregressive=not one_step)
+    estimated = estimate_delays(search.split.fitted, n_inputs)
+    if estimated.any():
+        shifted = search_with(estimated).linear_models(autoregressive=not one_step)
+        if shifted and simplest([*shifted, *models]) in shifted:
+            return estimated, shifted
+    return delays, models
+
+
+def _refit(model: Scored, split: Split, runs: Sequence[Run], blocks: Sequence[Block]) -> Iterate:
+    """Continue the chosen model's descent on every row."""
+    network = model.network
+    known = {
+        block.run: start
+        for block, start in zip(blocks, network.starts, strict=True)
+        if block.start == 0
+    }
+    mean, covariance, _ = state_moments(network, split.whole)
+    noise = split.rmse(network)
+
+    def start_of(run: Run) -> np.ndarray:
+        def outputs_from(state: np.ndarray) -> np.ndarray:
+            return replace(network, starts=state[None]).outputs(run.inputs, 0)
+
+        return most_probable_start(outputs_from, run.outputs, mean, covariance, noise)
+
+    starts = [known[i] if i in known else start_of(run[:200]) for i, run in enumerate(runs)]
+    iterate = replace(model.iterate, network=replace(network, starts=np.array(starts)))
+    if not np.isfinite(mean_square_errors(iterate.network, runs)).all():
+        raise InputError("The fitted model diverges on the record. Fit it with the constraint.")
+    n_rows = count_scored(runs)
+    growth = n_rows / count_scored(split.fitted)
+    n_steps = REFIT_STEPS if growth < 2 else int(np.clip(REFIT_WORK // n_rows, 10, 200))
+    prior = replace(model.prior, strength=model.prior.strength / growth)
+    return descend(iterate, runs, prior, n_steps)
+
+
+def _baseline_rmse(split: Split, one_step: bool) -> np.ndarray:
+    mean = np.nanmean(np.concatenate([run.outputs for run in split.fitted]), axis=0)
+    tails = [run[len(head) :] for run, head in zip(split.whole, split.fitted, strict=True)]
+    errors = [tail.outputs - (tail.inputs[:, -len(mean) :] if one_step else mean) for tail in tails]
+    return np.sqrt(np.mean(np.concatenate(errors) ** 2, axis=0))
+
+
+def _as_system(network: Network) -> LureSystem:
+    shape, weights = network.shape, network.weights
+    states, units, inputs, outputs = shape.states, shape.units, shape.inputs, shape.outputs
+    return LureSystem(
+        A=weights[states, states],
+        B=weights[states, inputs],
+        C=weights[outputs, states],
+        D=weights[outputs, inputs],
+        B_w=weights[states, units],
+        C_v=weights[units, states],
+        D_v=weights[units, inputs],
+        D_w=weights[outputs, units],
+        state_bias=weights[states, -1],
+        unit_bias=weights[units, -1],
+        output_bias=weights[outputs, -1],
+        activation="tanh",
+    )

@@ -1,0 +1,119 @@
+"""The rows that a fit sees, and their division into fitted and held-out ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from stablesysid._training.network import Network
+
+# Errors below this share of an output's variance count as zero, so exact fits stay finite.
+ERROR_FLOOR = 1e-12
+SELECTION_ROWS = 12_000
+SELECTION_BLOCKS = 4
+SHORT_RUN = 16
+
+
+@dataclass(frozen=True)
+class Run:
+    """Inputs and outputs of one stretch of a record. A row of NaN outputs is not scored."""
+
+    inputs: np.ndarray
+    outputs: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.outputs)
+
+    def __getitem__(self, rows: slice) -> "Run":
+        return Run(self.inputs[rows], self.outputs[rows])
+
+    @cached_property
+    def scored(self) -> np.ndarray:
+        """Whether each row is scored."""
+        return ~np.isnan(self.outputs[:, 0])
+
+    def without_first(self, n_rows: int) -> "Run":
+        """Leave the first rows unscored."""
+        outputs = self.outputs.copy()
+        outputs[:n_rows] = np.nan
+        return Run(self.inputs, outputs)
+
+
+def count_scored(runs: Sequence[Run]) -> int:
+    """Count the scored rows."""
+    return sum(int(np.count_nonzero(run.scored)) for run in runs)
+
+
+def mean_square_errors(network: Network, runs: Sequence[Run]) -> np.ndarray:
+    """Return each output's mean square free-run error, plus the floor."""
+    total = np.zeros(network.shape.n_outputs)
+    for index, run in enumerate(runs):
+        errors = network.outputs(run.inputs, index) - run.outputs
+        errors[~run.scored] = 0.0
+        total += np.einsum("tj,tj->j", errors, errors)
+    return total / count_scored(runs) + ERROR_FLOOR
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows ``start:stop`` of run number ``run``; those from ``tail`` on are held out."""
+
+    run: int
+    start: int
+    tail: int
+    stop: int
+
+
+def choose_blocks(lengths: Sequence[int]) -> tuple[Block, ...]:
+    """Choose the rows for model selection, and hold out the last quarter of each block.
+
+    A short record is used whole. A long one gives evenly spread blocks of `SELECTION_ROWS` rows
+    in all, so that the cost of selection does not grow with the record.
+    """
+    spans = [(run, 0, length) for run, length in enumerate(lengths)]
+    if max(lengths) >= SHORT_RUN:
+        spans = [span for span in spans if span[2] >= SHORT_RUN]
+    if sum(lengths) > SELECTION_ROWS:
+        pieces = []
+        for run, _, length in spans:
+            size = min(length, SELECTION_ROWS // SELECTION_BLOCKS)
+            starts = np.linspace(0, length - size, length // size).astype(int)
+            pieces += [(run, int(start), int(start) + size) for start in starts]
+        mean_size = np.mean([stop - start for _, start, stop in pieces])
+        count = min(len(pieces), round(SELECTION_ROWS / mean_size))
+        spans = [pieces[i] for i in np.linspace(0, len(pieces) - 1, count).round().astype(int)]
+    return tuple(
+        Block(run, start, stop - max(1, (stop - start) // 4), stop) for run, start, stop in spans
+    )
+
+
+@dataclass(frozen=True)
+class Split:
+    """Blocks of a record, and the part of each that is fitted."""
+
+    whole: tuple[Run, ...]
+    fitted: tuple[Run, ...]
+
+    def residuals(self, network: Network) -> tuple[np.ndarray, ...]:
+        """Return measured minus simulated outputs on each tail, running on from the fitted rows."""
+        return tuple(
+            (run.outputs - network.outputs(run.inputs, index))[len(head) :]
+            for index, (run, head) in enumerate(zip(self.whole, self.fitted, strict=True))
+        )
+
+    def rmse(self, network: Network) -> np.ndarray:
+        """Return each output's error on the tails."""
+        return np.sqrt(np.mean(np.concatenate(self.residuals(network)) ** 2, axis=0))
+
+    def score(self, network: Network) -> float:
+        """Return the geometric mean of `rmse` over the outputs that vary; inf on divergence."""
+        rmse = self.rmse(network)[self._varying]
+        score = np.exp(np.mean(np.log(rmse + 10 * ERROR_FLOOR**0.5)))
+        return float(score) if np.isfinite(score) else np.inf
+
+    @cached_property
+    def _varying(self) -> np.ndarray:
+        outputs = np.concatenate([run.outputs[run.scored] for run in self.whole])
+        varying = np.ptp(outputs, axis=0) > 0
+        return varying if varying.any() else ~varying

@@ -1,0 +1,67 @@
+"""Where a descent starts: well-scaled states, fresh units, and the prior about them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from stablesysid._training.descent import Prior
+from stablesysid._training.network import Network, free_entries
+from stablesysid._training.runs import Run
+
+LINEAR_PRECISION = 0.01
+UNIT_PRECISION = 0.1
+UNIT_SCALE = 1.0
+BIAS = 1.5
+
+
+def state_moments(network: Network, runs: Sequence[Run]) -> tuple[np.ndarray, ...]:
+    """Return the mean and covariance of the states, and the second moment of their increments."""
+    states = [network.states(run.inputs, index) for index, run in enumerate(runs)]
+    count = sum(map(len, states))
+    mean = sum(block.sum(axis=0) for block in states) / count
+    covariance, increments = np.zeros((2, network.shape.n_states, network.shape.n_states))
+    for block in states:
+        block -= mean
+        covariance += block.T @ block / count
+        steps = np.diff(block, axis=0)
+        increments += steps.T @ steps / count
+    return mean, covariance, increments
+
+
+def whitened(network: Network, runs: Sequence[Run]) -> Network:
+    """Change coordinates so that the states are white and their increments uncorrelated."""
+    mean, covariance, increments = state_moments(network, runs)
+    variances, axes = np.linalg.eigh(covariance)
+    transform = (axes / np.sqrt(np.maximum(variances, 1e-6 * variances[-1] + 1e-12))).T
+    _, rotation = np.linalg.eigh(transform @ increments @ transform.T)
+    return network.in_coordinates(rotation.T @ transform, mean)
+
+
+def with_fresh_units(
+    network: Network, runs: Sequence[Run], n_units: int, rng: np.random.Generator
+) -> Network:
+    """Add units with random directions and thresholds, which leave the outputs unchanged."""
+    n, p = network.shape.n_states, network.shape.n_inputs
+    directions = rng.normal(scale=UNIT_SCALE * (n + p) ** -0.5, size=(n_units, n + p))
+    # A unit must not read a combination of inputs that the record never moved.
+    inputs = np.concatenate([run.inputs for run in runs])
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(inputs.T)))
+    excited = axes[:, variances > 1e-8]
+    directions[:, n:] = directions[:, n:] @ excited @ excited.T
+    return network.with_units(np.column_stack([directions, rng.uniform(-BIAS, BIAS, n_units)]))
+
+
+def prior_about(network: Network, runs: Sequence[Run], strength: float) -> Prior:
+    """Penalise the units' effect most and the linear part least, for a whitened network.
+
+    A slow state sums small changes of its equation over many steps, so its row is measured
+    against the size of its increments.
+    """
+    shape = network.shape
+    precision = np.full(shape.matrix, LINEAR_PRECISION)
+    precision[:, shape.units] = 1.0
+    precision[shape.units] = UNIT_PRECISION
+    increments = state_moments(network, runs)[2].diagonal()
+    precision[shape.states] /= np.clip(increments, 1e-6, None)[:, None]
+    entries = free_entries(shape)
+    return Prior(network.weights[entries], precision[entries], strength)
