@@ -1,0 +1,196 @@
+"""Recurrent neural networks, as in Table 1 of Eringis et al. (2024)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stablesysid._arrays import Array, as_count, as_matrix, as_series, as_vector
+from stablesysid.display import Summary, Table
+from stablesysid.errors import InputError
+from stablesysid.systems._rnn_recurrence import run_forwards
+from stablesysid.systems.activations import Activation, activation
+from stablesysid.systems.lure import LureSystem
+
+if TYPE_CHECKING:
+    from stablesysid.systems.rnn_family import RNNFamily
+
+
+# The order of the weights in a flat parameter vector.
+WEIGHT_NAMES = ("A", "B", "state_bias", "C", "D", "output_bias", "initial_state")
+
+
+@dataclass(frozen=True, eq=False)
+class RNN(Summary):
+    r"""The network :math:`s^+ = \sigma_f(As + Bx + b)`, :math:`y = \sigma_h(Cs + Dx + c)`.
+
+    Parameters
+    ----------
+    A, B, C, D : arrays of shapes (n, n), (n, p), (q, n) and (q, p)
+    state_bias, output_bias, initial_state : arrays, optional
+        Zero by default.
+    state_activation, output_activation : str or Activation
+        ReLU and tanh by default, as in the example of Eringis et al. (2024).
+
+    Examples
+    --------
+    >>> rnn = RNN([[0.5]], [[1.0]], [[1.0]], [[0.0]], output_activation="identity")
+    >>> rnn.predict([1.0, 0.0, -1.0, 0.0])[:, 0].tolist()
+    [0.0, 1.0, 0.5, 0.0]
+    """
+
+    A: Array
+    B: Array
+    C: Array
+    D: Array
+    state_bias: Array
+    output_bias: Array
+    initial_state: Array
+    state_activation: Activation
+    output_activation: Activation
+
+    def __init__(
+        self,
+        A: ArrayLike,
+        B: ArrayLike,
+        C: ArrayLike,
+        D: ArrayLike,
+        state_bias: ArrayLike | None = None,
+        output_bias: ArrayLike | None = None,
+        initial_state: ArrayLike | None = None,
+        *,
+        state_activation: str | Activation = "relu",
+        output_activation: str | Activation = "tanh",
+    ) -> None:
+        weights = {name: as_matrix(M, name) for name, M in zip("ABCD", (A, B, C, D), strict=True)}
+        shapes = weight_shapes(len(weights["A"]), *weights["D"].shape[::-1])
+        vectors = (state_bias, output_bias, initial_state)
+        for name, given in zip(
+            ("state_bias", "output_bias", "initial_state"), vectors, strict=True
+        ):
+            weights[name] = np.zeros(shapes[name]) if given is None else as_vector(given, name)
+        for name, value in weights.items():
+            if value.shape != shapes[name]:
+                raise InputError(
+                    f"{name} has shape {value.shape}, but A and D call for {shapes[name]}."
+                )
+            object.__setattr__(self, name, value)
+        object.__setattr__(self, "state_activation", activation(state_activation))
+        object.__setattr__(self, "output_activation", activation(output_activation))
+
+    @property
+    def n_states(self) -> int:
+        """The number of states."""
+        return len(self.A)
+
+    @property
+    def n_inputs(self) -> int:
+        """The number of inputs."""
+        return self.B.shape[1]
+
+    @property
+    def n_outputs(self) -> int:
+        """The number of outputs."""
+        return len(self.C)
+
+    @property
+    def params(self) -> Array:
+        """A, B, state_bias, C, D, output_bias and initial_state, row by row, in one vector."""
+        return np.concatenate([getattr(self, name).ravel() for name in WEIGHT_NAMES])
+
+    @property
+    def family(self) -> RNNFamily:
+        """The family of all RNNs with this one's sizes and activations."""
+        from stablesysid.systems.rnn_family import RNNFamily
+
+        return RNNFamily(
+            self.n_states,
+            self.n_inputs,
+            self.n_outputs,
+            state_activation=self.state_activation,
+            output_activation=self.output_activation,
+        )
+
+    def step(self, state: Array, inputs: Array) -> Array:
+        """Return the next state."""
+        return self.state_activation(state @ self.A.T + inputs @ self.B.T + self.state_bias)
+
+    def output(self, state: Array, inputs: Array) -> Array:
+        """Return the present output."""
+        return self.output_activation(state @ self.C.T + inputs @ self.D.T + self.output_bias)
+
+    def predict(self, inputs: ArrayLike, *, initial_state: ArrayLike | None = None) -> Array:
+        """Return the outputs, of shape (T, q), of a run from the initial state."""
+        signals = self._signals(inputs, initial_state, np.empty((0, self.n_states)))
+        return self.output_activation(signals @ self._output_weights().T)
+
+    def with_linear_output(self) -> RNN:
+        """Return this RNN without its output activation."""
+        weights = {name: getattr(self, name) for name in WEIGHT_NAMES}
+        return RNN(**weights, state_activation=self.state_activation, output_activation="identity")
+
+    def lure(self) -> LureSystem | None:
+        """Return the same system in Lur'e form, or None if it has two nonlinear activations.
+
+        `with_linear_output` has the same states, and always has this form.
+        """
+        linear = activation("identity")
+        kinds = [self.state_activation, self.output_activation]
+        nonlinear = [kind for kind in kinds if kind != linear]
+        if len(nonlinear) == 2 and kinds[0] != kinds[1]:
+            return None
+        n = self.n_states
+        rows = np.vstack([self._state_weights(), self._output_weights()])
+        is_unit = np.repeat([kind != linear for kind in kinds], [n, self.n_outputs])
+        direct, units = rows * ~is_unit[:, None], rows[is_unit]
+        routing = np.eye(len(rows))[:, is_unit]
+        return LureSystem(
+            A=direct[:n, :n],
+            B=direct[:n, n:-1],
+            C=direct[n:, :n],
+            D=direct[n:, n:-1],
+            B_w=routing[:n],
+            C_v=units[:, :n],
+            D_v=units[:, n:-1],
+            D_w=routing[n:],
+            state_bias=direct[:n, -1],
+            unit_bias=units[:, -1],
+            output_bias=direct[n:, -1],
+            activation=(nonlinear or kinds)[0],
+        )
+
+    def _state_weights(self) -> Array:
+        return np.column_stack([self.A, self.B, self.state_bias])
+
+    def _output_weights(self) -> Array:
+        return np.column_stack([self.C, self.D, self.output_bias])
+
+    def _signals(self, inputs: ArrayLike, initial_state: ArrayLike | None, slopes: Array) -> Array:
+        """Run the recurrence, and return the rows (state, input, 1)."""
+        inputs = as_series(inputs, "inputs", None, self.n_inputs)
+        n = self.n_states
+        start = self.initial_state if initial_state is None else initial_state
+        signals = np.empty((len(inputs), n + self.n_inputs + 1))
+        signals[:1, :n] = as_vector(start, "initial_state", n)
+        signals[:, n:-1], signals[:, -1] = inputs, 1.0
+        kind = self.state_activation
+        run_forwards(kind.code, kind.parameter, self._state_weights(), signals, slopes)
+        return signals
+
+    def _summary(self) -> Table:
+        rows = [
+            ["inputs", self.n_inputs, ""],
+            ["states", self.n_states, str(self.state_activation)],
+            ["outputs", self.n_outputs, str(self.output_activation)],
+        ]
+        return Table(["signal", "size", "activation"], rows, caption="RNN")
+
+
+def weight_shapes(n_states: int, n_inputs: int, n_outputs: int) -> dict[str, tuple[int, ...]]:
+    """Return the shape of each weight, in the order of a flat parameter vector."""
+    n, q = as_count(n_states, "n_states"), as_count(n_outputs, "n_outputs")
+    p = as_count(n_inputs, "n_inputs", 0)
+    return dict(zip(WEIGHT_NAMES, [(n, n), (n, p), (n,), (q, n), (q, p), (q,), (n,)], strict=True))

@@ -1,0 +1,87 @@
+"""Deep RNNs: layers in series."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stablesysid._arrays import Array, as_vector
+from stablesysid.errors import InputError
+from stablesysid.systems.rnn import RNN
+
+
+@dataclass(frozen=True, eq=False)
+class StackedRNN:
+    """RNNs in series: each layer's output is the next layer's input, at the same time step.
+
+    The state is that of all layers, the first layer's first.
+
+    Examples
+    --------
+    >>> delay = RNN([[0.0]], [[1.0]], [[1.0]], [[0.0]], output_activation="identity")
+    >>> StackedRNN([delay, delay]).predict([1.0, 0.0, 0.0])[:, 0].tolist()
+    [0.0, 0.0, 1.0]
+    """
+
+    layers: tuple[RNN, ...]
+
+    def __init__(self, layers: Iterable[RNN]) -> None:
+        layers = tuple(layers)
+        if not layers or not all(isinstance(layer, RNN) for layer in layers):
+            raise InputError("A stack needs one or more layers, each an RNN.")
+        for number, (lower, upper) in enumerate(pairwise(layers), start=1):
+            if lower.n_outputs != upper.n_inputs:
+                raise InputError(
+                    f"Layer {number} has {lower.n_outputs} outputs, but layer {number + 1} takes "
+                    f"{upper.n_inputs} inputs."
+                )
+        object.__setattr__(self, "layers", layers)
+
+    @property
+    def n_states(self) -> int:
+        """The number of states of all layers together."""
+        return sum(layer.n_states for layer in self.layers)
+
+    @property
+    def n_inputs(self) -> int:
+        """The number of inputs of the first layer."""
+        return self.layers[0].n_inputs
+
+    @property
+    def n_outputs(self) -> int:
+        """The number of outputs of the last layer."""
+        return self.layers[-1].n_outputs
+
+    @property
+    def initial_state(self) -> Array:
+        """The layers' initial states, joined."""
+        return np.concatenate([layer.initial_state for layer in self.layers])
+
+    def step(self, state: Array, inputs: Array) -> Array:
+        """Return the next state."""
+        following = []
+        for layer, own in self._split(state):
+            following.append(layer.step(own, inputs))
+            inputs = layer.output(own, inputs)
+        return np.concatenate(following, axis=-1)
+
+    def output(self, state: Array, inputs: Array) -> Array:
+        """Return the present output."""
+        for layer, own in self._split(state):
+            inputs = layer.output(own, inputs)
+        return inputs
+
+    def predict(self, inputs: ArrayLike, *, initial_state: ArrayLike | None = None) -> Array:
+        """Return the outputs, of shape (T, q), of a run from the initial state."""
+        start = self.initial_state if initial_state is None else initial_state
+        for layer, own in self._split(as_vector(start, "initial_state", self.n_states)):
+            inputs = layer.predict(inputs, initial_state=own)
+        return np.asarray(inputs)
+
+    def _split(self, state: Array) -> Iterable[tuple[RNN, Array]]:
+        ends = np.cumsum([layer.n_states for layer in self.layers])
+        return zip(self.layers, np.split(state, ends[:-1], axis=-1), strict=True)
