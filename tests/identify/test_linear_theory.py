@@ -1,0 +1,115 @@
+import math
+
+import numpy as np
+import pytest
+from scipy.linalg import solve_discrete_lyapunov
+
+from stablesysid.errors import InputError
+from stablesysid.identify import AbsoluteConstants, gramian, linear_guarantee
+from stablesysid.systems import ClosedLoop, LinearPolicy, StateEquation
+
+ONES = AbsoluteConstants.all(1.0)
+JORDAN = StateEquation([[0.5, 3.0], [0.0, 0.5]], np.eye(2))
+
+
+@pytest.mark.parametrize("n_steps", [0, 1, 2, 3, 6, 7, 13, 32])
+@pytest.mark.parametrize("nilpotent", [False, True])
+def test_gramian_is_the_sum_of_equation_a6(n_steps, nilpotent):
+    rng = np.random.default_rng(n_steps)
+    A, B = rng.normal(size=(4, 4)) / 2, rng.normal(size=(4, 2))
+    A = np.triu(A, 1) if nilpotent else A
+    expected = np.zeros((4, 4))
+    for i in range(n_steps):
+        power = np.linalg.matrix_power(A, i)
+        expected += power @ (B @ B.T + 0.09 * np.eye(4)) @ power.T
+    np.testing.assert_allclose(gramian(StateEquation(A, B), n_steps, noise=0.3), expected)
+
+
+def test_gramian_tends_to_the_solution_of_the_lyapunov_equation():
+    expected = solve_discrete_lyapunov(JORDAN.A, 1.01 * np.eye(2))
+    np.testing.assert_allclose(gramian(JORDAN, 10**12, noise=0.1), expected)
+
+
+def test_an_overflowing_gramian_is_an_error():
+    with pytest.raises(InputError, match="overflows"):
+        gramian(StateEquation(2.0, 1.0), 10**4, noise=0.1)
+
+
+def test_corollary_15_on_a_diagonal_system():
+    poles, gains, n_steps = np.array([0.9, 0.1]), np.array([1.0, 0.5]), 10**5
+    absolute = AbsoluteConstants(mixing=2, sample=1, gradient=1, error=3, noise=1)
+    system = StateEquation(np.diag(poles), np.diag(gains))
+    theory = linear_guarantee(system, n_steps, noise=0.2, absolute=absolute, rate=0.95)
+
+    def variances(time):
+        return (gains**2 + 0.04) * (1 - poles ** (2 * time)) / (1 - poles**2)
+
+    def admissible(length):
+        ratio = variances(n_steps)[0] / variances(length - 1)[0]
+        return length >= 1 + math.log(2 * ratio * (n_steps // length - 1) * 4) / 0.05
+
+    length = next(filter(admissible, range(2, n_steps)))
+    n_blocks, (greatest, least) = n_steps // length - 1, variances(length - 1)
+    kappa = greatest / least
+    assert (theory.mixing_time, theory.n_blocks) == (length, n_blocks)
+    assert theory.constants["kappa"] == pytest.approx(kappa)
+    assert theory.constants["peak_variance"] == pytest.approx(1.04 / 0.19)
+    assert theory.step_size == pytest.approx(least / (16 * greatest**2))
+    assert theory.progress == pytest.approx(1 / (128 * kappa**2))
+    floor = 3 * 0.2 * math.sqrt(kappa / least * 4 / n_blocks) * math.log(6 * n_blocks + 3)
+    assert theory.error_floor == pytest.approx(floor)
+    enough = linear_guarantee(
+        system, theory.required_steps, noise=0.2, absolute=absolute, rate=0.95
+    ).n_blocks
+    assert enough == pytest.approx(4 * (kappa * math.log(6 * enough + 3)) ** 2, rel=0.01)
+
+
+@pytest.mark.parametrize(("gain", "name"), [(0.1, "gamma_plus"), (5.0, "gamma_minus")])
+def test_the_unit_variance_of_the_excitation_caps_the_gammas(gain, name):
+    theory = linear_guarantee(StateEquation(0.5, gain), 1000, noise=0.1, absolute=ONES)
+    assert theory.constants[name] == 1
+
+
+def test_an_unreachable_state_is_excited_by_the_noise_alone():
+    system = StateEquation(np.zeros((2, 2)), [[1.0], [0.0]])
+    theory = linear_guarantee(system, 1000, noise=1e-3, absolute=ONES)
+    assert theory.constants["gamma_minus"] == pytest.approx(1e-6)
+
+
+def test_feedback_is_folded_into_the_system():
+    loop = ClosedLoop(StateEquation(1.5, 2.0), LinearPolicy([[0.5]]))
+    closed, direct = (
+        linear_guarantee(system, 1000, noise=0.1, absolute=ONES)
+        for system in (loop, StateEquation(0.5, 2.0))
+    )
+    assert closed == direct
+
+
+def test_the_chosen_envelope_bounds_the_powers():
+    constants = linear_guarantee(JORDAN, 10**4, noise=0.1, absolute=ONES).constants
+    for t in range(100):
+        norm = np.linalg.norm(np.linalg.matrix_power(JORDAN.A, t), 2)
+        assert norm <= constants["overshoot"] * constants["rate"] ** t * (1 + 1e-9)
+
+
+def test_a_valid_envelope_of_the_callers_is_used():
+    theory = linear_guarantee(JORDAN, 10**4, noise=0.1, absolute=ONES, rate=0.8, overshoot=50)
+    assert (theory.constants["overshoot"], theory.constants["rate"]) == (50, 0.8)
+
+
+@pytest.mark.parametrize(
+    ("system", "options", "message"),
+    [
+        (StateEquation(1.0, 1.0), {}, "spectral radius of A is 1"),
+        (StateEquation(0.5, 1.0, "tanh"), {}, "must be linear"),
+        (ClosedLoop(StateEquation(0.5, 1.0), np.sin), {}, "LinearPolicy"),
+        (np.eye(2), {}, "Expected a StateEquation"),
+        (JORDAN, {"rate": 0.4}, "exceed the spectral radius"),
+        (JORDAN, {"rate": 0.8, "overshoot": 1.0}, "must be at least"),
+        (JORDAN, {"overshoot": 10.0}, "Give rate too"),
+        (JORDAN, {"noise": 0.0}, "noise"),
+    ],
+)
+def test_a_broken_condition_is_named(system, options, message):
+    with pytest.raises(InputError, match=message):
+        linear_guarantee(system, 10**4, absolute=ONES, **{"noise": 0.1, **options})

@@ -1,0 +1,77 @@
+import math
+
+import numpy as np
+import pytest
+
+from stablesysid.errors import InputError
+from stablesysid.identify import AbsoluteConstants, nonlinear_guarantee
+from stablesysid.stability import by_lmi
+from stablesysid.systems import StateEquation
+
+ONES = AbsoluteConstants.all(1.0)
+
+
+def test_corollary_16_term_by_term():
+    system = StateEquation.additive([[0.3, 1.5], [-0.05, 0.3]], "leaky_tanh:0.4")
+    stability = by_lmi(system)
+    C, rho, gamma, sigma, n, T = stability.overshoot, stability.rate, 0.4, 0.2, 2, 10**6
+    assert C > 1.5, "the powers of the overshoot are tested only if it is not 1"
+    absolute = AbsoluteConstants(mixing=2, sample=5, gradient=1, error=3, noise=1)
+    theory = nonlinear_guarantee(system, T, noise=sigma, absolute=absolute, stability=stability)
+    size = C * (1 + sigma) * math.sqrt(2.4325) / (1 - rho)
+
+    def admissible(length):
+        return length >= 1 + math.log(2 * C * (1 + size) * (T // length - 1) * n) / (1 - rho)
+
+    def log_factor(T, N):
+        return math.log(3 * (1 + sigma) * n + 3 * size * n**1.5 * math.log(2 * T) ** 1.5 * N + 3)
+
+    length = next(filter(admissible, range(2, T)))
+    N = T // length - 1
+    assert (theory.mixing_time, theory.n_blocks) == (length, N)
+    step = gamma**2 * (1 - rho) ** 4 / (32 * C**4 * (1 + sigma) ** 2 * n**2)
+    assert theory.step_size / step == pytest.approx(1)
+    assert theory.progress * 512 * C**4 * n**2 / (gamma * (1 - rho)) ** 4 == pytest.approx(1)
+    floor = 3 * sigma * C * log_factor(T, N) * math.sqrt(n / N) / (gamma**2 * (1 - rho))
+    assert theory.error_floor == pytest.approx(floor)
+    # The corollary's step and rate are Theorem 14's, loosened by at most 2 and 4.
+    alpha, beta = theory.constants["convexity"], theory.constants["smoothness"]
+    assert 1 <= alpha / (16 * beta**2) / theory.step_size <= 2
+    assert 1 <= alpha**2 / (128 * beta**2) / theory.progress <= 4
+    enough = nonlinear_guarantee(
+        system, theory.required_steps, noise=sigma, absolute=absolute, stability=stability
+    )
+    needed = 5 * (C / gamma / (1 - rho)) ** 4 * log_factor(enough.n_steps, enough.n_blocks) ** 2 * n
+    assert enough.applies
+    assert enough.n_blocks == pytest.approx(needed, rel=0.02)
+
+
+def test_noise_larger_than_the_parameters_is_reported():
+    system = StateEquation.additive(0.5, "leaky_tanh:0.5")
+    assert nonlinear_guarantee(system, 10**12, noise=0.6, absolute=ONES).unmet == (
+        "too much noise",
+    )
+
+
+@pytest.mark.parametrize(
+    ("system", "message"),
+    [
+        (StateEquation.additive(0.5, "relu"), "slope of at least.*no kink"),
+        (StateEquation.additive(0.5, "leaky_relu:0.5"), r"needs \|φ″\| ≤ 1"),
+        (StateEquation.additive(0.5, "softplus"), r"φ\(0\) = 0"),
+        (StateEquation.additive(0.5, "tanh"), "slope of at least"),
+        (StateEquation.additive(1.5, "leaky_tanh:0.9"), "certified stable"),
+        (StateEquation(0.5, 1.0, "leaky_tanh:0.5"), "StateEquation.additive"),
+        (StateEquation(0.5, 2.0, "leaky_tanh:0.5", "outside"), "StateEquation.additive"),
+        (np.eye(2), "Expected a StateEquation"),
+    ],
+)
+def test_a_broken_condition_is_named(system, message):
+    with pytest.raises(InputError, match=message):
+        nonlinear_guarantee(system, 10**4, noise=0.1, absolute=ONES)
+
+
+def test_another_systems_certificate_is_refused():
+    calm, lively = (StateEquation.additive(pole, "leaky_tanh:0.5") for pole in (0.2, 0.9))
+    with pytest.raises(InputError, match="another system"):
+        nonlinear_guarantee(lively, 10**4, noise=0.1, absolute=ONES, stability=by_lmi(calm))
