@@ -1,0 +1,144 @@
+"""Theorem F: a hold-out bound that treats small and large errors apart."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from stablesysid._arrays import Array, as_vector
+from stablesysid.errors import InputError
+from stablesysid.pacbayes._checks import confidence_cost, require_non_negative
+from stablesysid.pacbayes.certificate import Certificate, capped, declared
+from stablesysid.pacbayes.holdout_bounds import UNSEEN, describe_predictor
+from stablesysid.pacbayes.losses import Loss
+from stablesysid.pacbayes.sensitivity import (
+    WINDOWS,
+    Dependence,
+    describe,
+    error_tail,
+    weighted_tail,
+)
+from stablesysid.stability import GainSequence
+
+# These settle only how tight the bound is. It is valid for any bands chosen without the hold-out.
+_EDGES = np.concatenate([[0.0], np.geomspace(0.005, 1.0, 40)])
+_EXPONENTS = np.geomspace(0.005, 4.0, 30)
+_PILOT_INFLATION = 1.1
+_MAX_WINDOW = 2000
+
+
+@dataclass(frozen=True)
+class Band:
+    """The part of the square loss between two sizes of error, and the constants that bound it."""
+
+    low: float
+    high: float
+    shift: float
+    burst: float
+    exponent: float
+
+    def share(self, errors: Array) -> float:
+        """Return the mean of the part of the squared errors that falls in this band."""
+        return float(np.mean(np.clip(errors, self.low, self.high) ** 2 - self.low**2))
+
+
+def theorem_f(
+    loss: Loss,
+    gains: GainSequence,
+    *,
+    errors: ArrayLike,
+    pilot_errors: ArrayLike,
+    input_diameter: float,
+    transient: float,
+    dependence: Dependence,
+    confidence: float = 0.95,
+    baseline: float | None = None,
+) -> Certificate:
+    r"""Bound a predictor's square or clipped risk by cutting its errors into bands.
+
+    .. math:: L \le \sum_b \frac{u_b \hat L_b + M_b \ln(1 / \delta) / n}{1 - e^{-u_b}}
+
+    `theorem_c1` allows for every unit of loss to have come in a burst of the largest errors. Here
+    small errors pay only for bursts of small errors. The bands and their constants are chosen to
+    suit `pilot_errors`. The other parameters are those of `theorem_c1`.
+
+    Parameters
+    ----------
+    errors : array, shape (n,)
+        :math:`|y_t - p_t|` on the steps that follow the prefix, in order. The predictor is not
+        restarted: it runs on from the prefix. The first few steps are left unscored.
+    pilot_errors : array
+        :math:`|y_t - p_t|` on the prefix. Passing any of `errors` here voids the certificate.
+    transient
+        A bound on the distance of each prediction after the prefix from the steady state.
+    """
+    if loss.name not in ("square", "clipped"):
+        raise InputError(f"Theorem F needs the square or the clipped loss, not the {loss.name}.")
+    errors, pilot = as_vector(errors, "errors"), as_vector(pilot_errors, "pilot_errors")
+    if min(errors.size, pilot.size) == 0 or min(errors.min(), pilot.min()) < 0:
+        raise InputError("errors and pilot_errors are sizes |y - p|: give some, none below 0.")
+    losses = loss(errors, np.zeros_like(errors))
+    diameter = require_non_negative(input_diameter, "input_diameter")
+    transient = require_non_negative(transient, "transient")
+
+    windows = WINDOWS[min(len(errors), _MAX_WINDOW) >= WINDOWS]
+    reach = np.array([error_tail(gains, k, diameter, dependence) for k in windows.tolist()])
+    tails = np.array([weighted_tail(gains, k, diameter, dependence) for k in windows.tolist()])
+    # The i-th step after the prefix still feels the prefix's noise, by at most reach[i].
+    leak = reach[np.searchsorted(windows, np.arange(len(errors)), side="right") - 1]
+    gap = min(int(np.sum(leak > np.sqrt(np.mean(pilot**2)) / 4)), len(errors) // 20)
+    worst = (errors + leak + transient)[gap:]
+
+    price = confidence_cost(confidence) / len(worst)
+    bands = _choose_bands(_PILOT_INFLATION * pilot, loss.limit, windows, reach, tails, price)
+    score = float(losses[gap:].mean())
+    shrink = -np.expm1(-np.array([band.exponent for band in bands]))
+    weighted = [band.exponent * band.share(worst + band.shift) for band in bands]
+    burst = float(np.sum([band.burst for band in bands] / shrink))
+    terms = {
+        "empirical loss": score,
+        "fluctuation": float(np.sum(weighted / shrink)) - score,
+        "confidence": burst * price,
+    }
+    bound, terms = capped(terms, loss.ceiling)
+    hypotheses = [describe(dependence), describe_predictor(diameter, transient), UNSEEN]
+    return Certificate(
+        theorem="F",
+        quantity=f"the predictor's risk: its mean {loss.name} loss in the long run",
+        bound=bound,
+        confidence=confidence,
+        empirical_loss=score,
+        terms=terms,
+        constants={"bands": len(bands), "weighted sum of M": burst, "scored steps": len(worst)},
+        assumptions=declared(hypotheses, n_steps=len(worst)),
+        baseline=baseline,
+    )
+
+
+def _choose_bands(
+    pilot: Array, limit: float, windows: NDArray[np.int_], reach: Array, tails: Array, price: float
+) -> list[Band]:
+    """Find the bands that would give the smallest bound on errors like the pilot's.
+
+    A band either pays for older noise in its burst size, as in Theorem C, or keeps one window and
+    shifts its errors up by all that older noise can do. Costs add, so the best cut is a shortest
+    path over the edges.
+    """
+    edges, shifts = limit * _EDGES, np.concatenate([[0.0], reach])
+    pilot = np.sort(pilot)[:: -max(len(pilot) // 500, 1)]
+    below = np.stack([np.mean(np.minimum(pilot + shifts[:, None], x) ** 2, axis=1) for x in edges])
+    shrink = -np.expm1(-_EXPONENTS)
+    paths: list[tuple[float, list[Band]]] = [(0.0, [])]
+    for end in range(1, len(edges)):
+        shifted = np.outer(edges[end] ** 2 - edges[:end] ** 2, windows + 1)
+        layered = (shifted + 2 * edges[end] * tails).min(axis=1)
+        bursts = np.column_stack([layered, shifted])
+        shares = below[end] - below[:end]
+        costs = (shares[..., None] * _EXPONENTS + bursts[..., None] * price) / shrink
+        costs += np.array([cost for cost, _ in paths])[:, None, None]
+        start, kind, step = np.unravel_index(np.argmin(costs), costs.shape)
+        band = Band(edges[start], edges[end], shifts[kind], bursts[start, kind], _EXPONENTS[step])
+        paths.append((costs[start, kind, step], [*paths[start][1], band]))
+    return paths[-1][1]

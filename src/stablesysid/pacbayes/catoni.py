@@ -1,0 +1,221 @@
+"""Theorem 2 and Corollary 1 of Eringis et al. as printed, and Theorem A, which corrects them."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import logsumexp
+
+from stablesysid._arrays import as_count, as_positive
+from stablesysid.errors import InputError
+from stablesysid.pacbayes._checks import confidence_cost, require_non_negative
+from stablesysid.pacbayes.certificate import Certificate, capped, declared
+
+
+class _ClassSConstants(Protocol):
+    @property
+    def overshoot(self) -> Any: ...
+    @property
+    def rate(self) -> Any: ...
+    @property
+    def input_gain(self) -> Any: ...
+    @property
+    def readout_gain(self) -> Any: ...
+    @property
+    def feedthrough_gain(self) -> Any: ...
+
+
+def printed_log_psi(
+    stability: _ClassSConstants,
+    *,
+    initial_norm: ArrayLike,
+    lipschitz: ArrayLike,
+    amplitude: float,
+    dependence: float,
+    n_steps: int,
+    inverse_temperature: float,
+) -> tuple[Any, Any]:
+    r"""Return :math:`\ln \Psi_1` and :math:`\ln \Psi_2` of Theorem 2 as printed: too small.
+
+    The arguments are those of `corrected_log_psi`, which says what the printed terms leave out.
+    """
+    return _log_psi(
+        stability, 0.0, initial_norm, lipschitz, amplitude, dependence, n_steps, inverse_temperature
+    )
+
+
+def corrected_log_psi(
+    stability: _ClassSConstants,
+    *,
+    initial_norm: ArrayLike,
+    equilibrium_norm: ArrayLike,
+    lipschitz: ArrayLike,
+    amplitude: float,
+    dependence: float,
+    n_steps: int,
+    inverse_temperature: float,
+) -> tuple[Any, Any]:
+    r"""Return :math:`\ln \Psi_1` and :math:`\ln \Psi_2` of Theorem A.
+
+    .. math::
+
+        \ln \Psi_1 = \frac{2 \lambda^2 \Lambda^2}{N} (B (1 + G + H) + \bar\theta (1 + G))^2, \qquad
+        \ln \Psi_2 = \frac{2 \lambda \Lambda C}{N} (2 B H + (|s_0| + |s^*|) \psi_0).
+
+    The printed terms lack the two ones, which are the output's own share of the error, and
+    :math:`|s^*|`.
+
+    Parameters
+    ----------
+    stability
+        The class-S constants of a predictor, or of a population as arrays. A rate of 1 or more
+        gives infinity.
+    initial_norm, equilibrium_norm
+        :math:`|s_0|`, and a bound on the equilibrium :math:`|s^*|` for some fixed input of norm at
+        most `amplitude`.
+    lipschitz, amplitude, dependence, n_steps, inverse_temperature
+        :math:`\Lambda`, :math:`B`, :math:`\bar\theta`, :math:`N` and :math:`\lambda`.
+    """
+    distance = np.add(initial_norm, equilibrium_norm)
+    return _log_psi(
+        stability, 1.0, distance, lipschitz, amplitude, dependence, n_steps, inverse_temperature
+    )
+
+
+def printed_theorem_2(
+    *,
+    empirical_loss: float,
+    divergence: float,
+    log_psi: tuple[ArrayLike, ArrayLike],
+    inverse_temperature: float,
+    delta: float,
+) -> float:
+    r"""Return the right-hand side of (9) as printed. It is **not** a valid bound.
+
+    The paper claims it with probability :math:`1 - 2 \delta`. `log_psi` holds `printed_log_psi`
+    for draws from the prior. Their average stands in for :math:`E_\pi \Psi`, which errs on the
+    unsafe side too. Use `theorem_a` for a certificate.
+    """
+    means = [logsumexp(draws) - math.log(np.size(draws)) for draws in log_psi]
+    return _printed(empirical_loss, divergence, sum(means) / 2, inverse_temperature, delta)
+
+
+def printed_corollary_1(
+    *,
+    empirical_loss: float,
+    divergence: float,
+    log_psi: tuple[ArrayLike, ArrayLike],
+    inverse_temperature: float,
+    delta: float,
+) -> float:
+    """Return the right-hand side of (4) with the suprema (10). It is **not** a valid bound.
+
+    The largest entries of `log_psi` are taken as the suprema.
+    """
+    suprema = sum(float(np.max(values)) for values in log_psi)
+    return _printed(empirical_loss, divergence, suprema, inverse_temperature, delta)
+
+
+def theorem_a(
+    *,
+    empirical_loss: float,
+    divergence: float,
+    log_psi: tuple[ArrayLike, ArrayLike],
+    inverse_temperature: float,
+    n_steps: int,
+    confidence: float = 0.95,
+    n_choices: int = 1,
+    ceiling: float = math.inf,
+    baseline: float | None = None,
+) -> Certificate:
+    r"""Bound a posterior's risk by Theorem 2 of Eringis et al., corrected.
+
+    .. math::
+
+        E_\rho L \le E_\rho \hat L + \frac{1}{\lambda} \left[ KL(\rho \| \pi) + \ln \frac{J}{\delta}
+        + \frac{1}{2} (\sup \ln \Psi_1 + \sup \ln \Psi_2) \right]
+
+    Parameters
+    ----------
+    empirical_loss, divergence
+        :math:`E_\rho \hat L` and :math:`KL(\rho \| \pi)`, or upper bounds on them.
+    log_psi
+        `corrected_log_psi` at the worst constants on the prior's support. Of arrays the largest
+        entry counts: that is right for a finite prior, and wrong for a sample from any other.
+    n_choices
+        How many pairs of prior and :math:`\lambda`, fixed before the data, there were to pick.
+    ceiling
+        The largest possible loss, which caps the bound.
+    baseline
+        The loss of the best constant prediction.
+
+    Examples
+    --------
+    >>> theorem_a(empirical_loss=0.1, divergence=2.0, log_psi=(4.0, 0.0), inverse_temperature=100.0,
+    ...           n_steps=10_000).bound  # doctest: +ELLIPSIS
+    0.1699...
+    """
+    weight = as_positive(inverse_temperature, "inverse_temperature")
+    first, second = (require_non_negative(np.max(values), "log_psi") for values in log_psi)
+    terms = {
+        "empirical loss": require_non_negative(empirical_loss, "empirical_loss"),
+        "divergence": require_non_negative(divergence, "divergence") / weight,
+        "confidence": confidence_cost(confidence, n_choices) / weight,
+        "fluctuation": first / (2 * weight),
+        "start-up": second / (2 * weight),
+    }
+    bound, terms = capped(terms, ceiling)
+    hypotheses = [
+        "The data are the steady-state output of a class-S system driven by bounded i.i.d. noise, "
+        "with the given amplitude and dependence.",
+        "The given Ψ₁ and Ψ₂ are not exceeded anywhere on the prior's support.",
+        "The prior and λ were fixed before the data"
+        + ("." if n_choices == 1 else f", among {n_choices} choices."),
+    ]
+    return Certificate(
+        theorem="A",
+        quantity="the risk of a predictor drawn from the posterior",
+        bound=bound,
+        confidence=confidence,
+        empirical_loss=float(empirical_loss),
+        terms=terms,
+        constants={"KL": float(divergence), "λ": weight},
+        assumptions=declared(hypotheses, n_steps=as_count(n_steps, "n_steps")),
+        baseline=baseline,
+    )
+
+
+def _log_psi(
+    stability: _ClassSConstants,
+    output_share: float,
+    distance: ArrayLike,
+    lipschitz: ArrayLike,
+    amplitude: float,
+    dependence: float,
+    n_steps: int,
+    inverse_temperature: float,
+) -> tuple[Any, Any]:
+    require_non_negative(amplitude, "amplitude")
+    require_non_negative(dependence, "dependence")
+    as_count(n_steps, "n_steps")
+    weight = as_positive(inverse_temperature, "inverse_temperature") * np.asarray(lipschitz)
+    gap = 1 - np.asarray(stability.rate, dtype=float)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        readout = stability.readout_gain / gap
+        total = output_share + readout * stability.input_gain + stability.feedthrough_gain
+        moment = readout * stability.input_gain / gap
+        first = 2 * (weight * (amplitude * (total + moment) + dependence * total)) ** 2 / n_steps
+        start = 2 * amplitude * moment + np.multiply(distance, readout)
+        second = 2 * weight * stability.overshoot * start / n_steps
+    known = (gap > 0) & ~np.isnan(first + second)
+    return np.where(known, first, np.inf)[()], np.where(known, second, np.inf)[()]
+
+
+def _printed(loss: float, divergence: float, log_psi: float, weight: float, delta: float) -> float:
+    if not 0 < delta <= 0.5:
+        raise InputError(f"Theorem 2 takes delta in (0, 0.5], not {delta}.")
+    as_positive(weight, "inverse_temperature")
+    return float(loss + (divergence - math.log(delta) + log_psi) / weight)

@@ -1,0 +1,145 @@
+"""Theorems C1 and E: bounds for one predictor, scored on steps that it has not seen."""
+
+from __future__ import annotations
+
+from stablesysid._arrays import as_count
+from stablesysid.pacbayes._checks import confidence_cost, require_score
+from stablesysid.pacbayes.certificate import Certificate, capped, declared
+from stablesysid.pacbayes.inversion import poisson_inverse
+from stablesysid.pacbayes.losses import Loss
+from stablesysid.pacbayes.sensitivity import Dependence, burst_size, describe, start_up_cost
+from stablesysid.stability import GainSequence
+
+UNSEEN = "The predictor and the loss were chosen without the scored steps."
+
+
+def theorem_c1(
+    loss: Loss,
+    gains: GainSequence,
+    *,
+    empirical_loss: float,
+    n_steps: int,
+    input_diameter: float,
+    transient: float,
+    dependence: Dependence,
+    confidence: float = 0.95,
+    baseline: float | None = None,
+) -> Certificate:
+    r"""Bound the risk of a predictor trained on a prefix and restarted after it.
+
+    .. math:: L \le \operatorname{Pinv}(\hat L + \beta / n, \; M \ln(1 / \delta) / n)
+
+    Parameters
+    ----------
+    gains
+        The predictor's gains from the record whose `dependence` is given. If it reads past outputs,
+        they count that delay (`stability.one_step_gains`).
+    empirical_loss, n_steps
+        The mean loss on the scored steps, and their number.
+    input_diameter
+        :math:`D_x`, the diameter of all that the predictor reads, past outputs included.
+    transient
+        :math:`T`, a bound on the summed distance of the scored predictions from the steady state.
+    dependence
+        :math:`\bar\theta`, or the whole decay :math:`d_k`, which is a stronger declaration.
+    baseline
+        The loss of the best constant prediction.
+
+    Examples
+    --------
+    >>> from stablesysid.pacbayes import square_loss
+    >>> certificate = theorem_c1(
+    ...     square_loss(2.0), GainSequence.geometric(1.0, 0.47, 0.1), empirical_loss=0.007,
+    ...     n_steps=9000, input_diameter=2.0, transient=0.9, dependence=2.0)
+    >>> round(certificate.bound, 4)
+    0.032
+    """
+    burst = burst_size(loss, gains, input_diameter=input_diameter, dependence=dependence)
+    start_up = start_up_cost(loss, gains, transient=transient, dependence=dependence)
+    hypotheses = [describe(dependence), describe_predictor(input_diameter, transient), UNSEEN]
+    return _hold_out(
+        "C1", loss, empirical_loss, n_steps, burst, start_up, hypotheses, confidence, baseline
+    )
+
+
+def theorem_e(
+    loss: Loss,
+    gains: GainSequence,
+    *,
+    empirical_loss: float,
+    n_steps: int,
+    input_diameter: float,
+    transient: float,
+    memory: int,
+    confidence: float = 0.95,
+    baseline: float | None = None,
+) -> Certificate:
+    r"""Bound the risk of a predictor on a stationary record of finite memory.
+
+    .. math:: L \le \operatorname{Pinv}(\hat L + \Lambda T / n, \; M_E \ln(1 / \delta) / n)
+
+    Train on a prefix, drop `memory` steps, restart the predictor and score `n_steps`. The other
+    parameters are those of `theorem_c1`.
+
+    Parameters
+    ----------
+    memory
+        The whole record up to any step is independent of the whole record from ``memory + 1``
+        steps later. It is 0 for independent steps. Pairwise independence is not enough.
+    """
+    burst = burst_size(loss, gains, input_diameter=input_diameter, memory=memory)
+    start_up = start_up_cost(loss, gains, transient=transient)
+    hypotheses = [
+        describe_memory(memory),
+        describe_predictor(input_diameter, transient),
+        f"{UNSEEN[:-1]} and the {memory:,} before them.",
+    ]
+    return _hold_out(
+        "E", loss, empirical_loss, n_steps, burst, start_up, hypotheses, confidence, baseline
+    )
+
+
+def describe_memory(memory: int) -> str:
+    """State the hypothesis of Theorem E in words."""
+    return (
+        "The record is stationary, and all of it up to any step is independent of all of it "
+        f"more than {memory:,} steps later."
+    )
+
+
+def describe_predictor(input_diameter: float, transient: float) -> str:
+    """State hypothesis (P) in words."""
+    return (
+        f"The predictor has the given gains and a transient of at most {transient:.4g}, "
+        f"and what it reads has diameter at most {input_diameter:.4g}."
+    )
+
+
+def _hold_out(
+    theorem: str,
+    loss: Loss,
+    empirical_loss: float,
+    n_steps: int,
+    burst: float,
+    start_up: float,
+    hypotheses: list[str],
+    confidence: float,
+    baseline: float | None,
+) -> Certificate:
+    score, n = require_score(empirical_loss, loss.ceiling), as_count(n_steps, "n_steps")
+    burst, start_up = float(burst), float(start_up)
+    observed = score + start_up / n
+    limit = poisson_inverse(observed, burst * confidence_cost(confidence) / n)
+    terms = {"empirical loss": score, "start-up": start_up / n, "fluctuation": limit - observed}
+    bound, terms = capped(terms, loss.ceiling)
+    return Certificate(
+        theorem=theorem,
+        quantity=f"the predictor's risk: its mean {loss.name} loss in the long run",
+        bound=bound,
+        confidence=confidence,
+        empirical_loss=score,
+        terms=terms,
+        constants={"M": burst, "β": start_up},
+        assumptions=declared(hypotheses, n_steps=n),
+        baseline=baseline,
+    )

@@ -1,0 +1,48 @@
+"""Turn a large-deviation rate into an upper confidence limit for a mean."""
+
+import math
+from collections.abc import Callable
+
+from scipy.special import rel_entr
+
+from stablesysid.pacbayes._checks import require_non_negative
+
+
+def poisson_inverse(observed: float, budget: float) -> float:
+    r"""Return the root :math:`U \ge z` of :math:`U - z + z \ln(z / U) = \varepsilon`.
+
+    It is the largest Poisson mean under which the observation :math:`z` has deviation rate
+    :math:`\varepsilon`, and is at most :math:`z + \sqrt{2 z \varepsilon} + \varepsilon`.
+
+    Examples
+    --------
+    >>> round(poisson_inverse(0.01, 0.012), 7)
+    0.0343361
+    """
+    observed = require_non_negative(observed, "observed")
+    budget = require_non_negative(budget, "budget")
+    if observed == 0 or math.isinf(observed + budget):
+        return observed + budget
+    excess = _bisect(
+        lambda gap: gap - observed * math.log1p(gap / observed) >= budget,
+        0.0,
+        math.sqrt(2 * observed) * math.sqrt(budget) + budget,
+    )
+    return observed + excess
+
+
+def bernoulli_inverse(observed: float, budget: float) -> float:
+    """Return the largest mean in [0, 1] whose Bernoulli divergence from `observed` is `budget`."""
+    return _bisect(
+        lambda mean: rel_entr(observed, mean) + rel_entr(1 - observed, 1 - mean) >= budget,
+        observed,
+        1.0,
+    )
+
+
+def _bisect(is_above: Callable[[float], bool], low: float, high: float) -> float:
+    # The upper end is returned, so that stopping early can only enlarge a bound.
+    for _ in range(64):
+        middle = (low + high) / 2
+        low, high = (low, middle) if is_above(middle) else (middle, high)
+    return high
