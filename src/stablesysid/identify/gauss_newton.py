@@ -36,7 +36,8 @@ def levenberg_marquardt(
     --------
     >>> from stablesysid.systems import EntrywiseFamily, StateEquation, simulate
     >>> run = simulate(StateEquation(0.5, 2.0, "tanh"), [0.3, -0.2, 0.1, 0.4])
-    >>> levenberg_marquardt(OneStepLoss(EntrywiseFamily(1, 1, "tanh"), run)).params.round(6).tolist()
+    >>> loss = OneStepLoss(EntrywiseFamily(1, 1, "tanh"), run)
+    >>> levenberg_marquardt(loss).params.round(6).tolist()
     [0.5, 2.0]
     """
 

@@ -13,6 +13,8 @@ from scipy.special import logsumexp, softmax
 from stablesysid._arrays import Array
 from stablesysid.stability._sector import Sector
 
+# Up to this many units, a thorough search takes well under a second.
+NARROW_LAYER = 24
 _WIDEST_LOG_SCALE = 9.0
 
 
@@ -44,12 +46,15 @@ def _soft_peak(
     totals = terms.sum(axis=(1, 2)) + 1e-300
     log_totals = log_size + np.log(totals)
     slopes = (terms.sum(axis=2) - terms.sum(axis=1)) / totals[:, None]
-    return float(logsumexp(log_totals)) / (2 * (2**n_squarings + 1)), softmax(log_totals) @ slopes
+    peak = float(logsumexp(log_totals)) / (2 * (2**n_squarings + 1))
+    # For a triangular loop the best scales are infinite. A faint ridge keeps them usable.
+    ridge = 1e-4 * log_scales / len(log_scales)
+    return peak + float(ridge @ log_scales) / 2, softmax(log_totals) @ slopes + ridge
 
 
 def best_log_scales(sector: Sector, rate: float, start: Array) -> Array:
     """Return the log D that nearly minimises the peak of ‖D G D⁻¹‖ on |z| = ``rate``."""
-    is_small = len(start) <= 24
+    is_small = len(start) <= NARROW_LAYER
     responses = _responses(sector, rate, 96 if is_small else 24)
     for n_squarings in (5, 10) if is_small else (6,):
         start = minimize(

@@ -3,10 +3,10 @@
 import warnings
 
 import numpy as np
-from scipy.linalg import LinAlgWarning, solve_discrete_are
+from scipy.linalg import LinAlgWarning, solve_discrete_are, solve_discrete_lyapunov
 
 from stablesysid._arrays import Array, spectral_norm, spectral_radius
-from stablesysid.stability._scaling import best_log_scales
+from stablesysid.stability._scaling import NARROW_LAYER, best_log_scales
 from stablesysid.stability._sector import Sector
 from stablesysid.stability.constants import from_witness
 from stablesysid.stability.linear import by_lyapunov, by_powers
@@ -18,7 +18,7 @@ from stablesysid.systems.lure import lure_form
 _NO_FORM = NotCertified("The system has no lure() form, so its stability can only be measured.")
 _SLOWEST_RATE = 1 - 1e-6
 # Added to the Riccati equation's cost. More of it gives a rounder metric, so less overshoot.
-_PADDINGS = (1e-1, 1e-2, 1e-3, 1e-5, 1e-7)
+_PADDINGS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-8)
 
 
 def by_contraction(system: System) -> Stability | NotCertified:
@@ -53,12 +53,13 @@ def _riccati_witness(
 ) -> Witness | None:
     """With the multipliers fixed, the LMI is a bounded-real Riccati equation for P."""
     sector, scales = Sector.of(form), np.exp(log_scales)
-    seen = scales[:, None] * sector.C
-    cost = seen.T @ seen + padding * spectral_norm(seen) ** 2 * np.eye(form.n_states)
-    budget = (1 - max(padding / 100, 1e-7)) * np.eye(form.n_units)
+    A, B, seen = sector.A / rate, sector.B / scales / rate, scales[:, None] * sector.C
+    budget = (1 - padding) * np.eye(form.n_units)
     try:
         with warnings.catch_warnings(action="ignore", category=LinAlgWarning):
-            metric = solve_discrete_are(sector.A / rate, sector.B / scales / rate, cost, -budget)
+            reach = spectral_norm(solve_discrete_lyapunov(A, B @ B.T))
+            cost = (1 + padding) * seen.T @ seen + padding / reach * np.eye(form.n_states)
+            metric = solve_discrete_are(A, B, cost, -budget)
         witness = Witness(metric, sector.multipliers((rate * scales) ** 2), rate)
     except ValueError:
         return None
@@ -74,6 +75,18 @@ def _fastest_rate(form: LureSystem, log_scales: Array, low: float, high: float) 
         else:
             low = middle
     return high
+
+
+def _roundest_witness(form: LureSystem, log_scales: Array, rate: float) -> Witness | None:
+    """Spend the LMI's slack on a well-conditioned metric, which means a small overshoot."""
+    found = []
+    for share in np.linspace(1, 0, 11 if form.n_units <= NARROW_LAYER else 1):
+        attempts = (_riccati_witness(form, share * log_scales, rate, pad) for pad in _PADDINGS)
+        if witness := next(filter(None, attempts), None):
+            found.append(witness)
+        elif found:
+            break
+    return min(found, key=lambda witness: np.linalg.cond(witness.metric), default=None)
 
 
 def by_lmi(system: System, *, rate: float | None = None) -> Stability | NotCertified:
@@ -112,16 +125,16 @@ def by_lmi(system: System, *, rate: float | None = None) -> Stability | NotCerti
     if rate is None:
         target = _fastest_rate(form, log_scales, floor, target)
         # The best multipliers depend on the rate. Refitting them is cheap for narrow layers.
-        for _ in range(4 if form.n_units <= 24 else 0):
+        for _ in range(4 if form.n_units <= NARROW_LAYER else 0):
             refitted = best_log_scales(sector, target, log_scales)
             if not _riccati_witness(form, refitted, target):
                 break
             log_scales, target = refitted, _fastest_rate(form, refitted, floor, target)
         target += (1 - target) / 20
-    for padding in _PADDINGS:
-        if witness := _riccati_witness(form, log_scales, target, padding):
-            return from_witness(form, witness)
-    return NotCertified("The LMI's solution is too ill-conditioned to be rechecked.")
+    witness = _roundest_witness(form, log_scales, target)
+    if witness is None:
+        return NotCertified("The LMI's solution is too ill-conditioned to be rechecked.")
+    return from_witness(form, witness)
 
 
 def certify_stability(system: System) -> Stability | NotCertified:

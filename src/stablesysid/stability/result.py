@@ -35,7 +35,7 @@ class Stability(Summary):
         return self.feedthrough_gain + self.readout_gain * self.input_gain / (1 - self.rate)
 
     def recheck(self, system: System) -> float:
-        """Return the witness's eigenvalue margin on ``system``: positive when it proves the rate."""
+        """Return the witness's eigenvalue margin on ``system``. A positive one proves the rate."""
         return self.witness.margin(system)
 
     def _summary(self) -> Table:
