@@ -1,0 +1,192 @@
+"""`fit`: from a user's record to a checked model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from stablesysid import files
+from stablesysid._arrays import as_count
+from stablesysid.analysis.excitation import record_warnings
+from stablesysid.analysis.hidden_state import fit_hidden_state
+from stablesysid.analysis.measured_state import fit_measured_state
+from stablesysid.analysis.model_fit import ModelFit
+from stablesysid.analysis.notices import announce, collected
+from stablesysid.analysis.scaling import standardised
+from stablesysid.errors import InputError
+from stablesysid.systems import Activation
+from stablesysid.systems import activation as find_activation
+from stablesysid.trajectory import Trajectory
+
+_SHORTEST_RUN = 4
+_NO_BETTER = 0.95
+
+
+def fit(
+    data: Any = None,
+    *,
+    inputs: Any = None,
+    outputs: Any = None,
+    states: Any = None,
+    activation: str | Activation | None = None,
+    one_step: bool = False,
+    constrained: bool = True,
+    seed: int = 0,
+    **reader_options: Any,
+) -> ModelFit:
+    """Fit a model to a record, validate it, and warn of reasons to distrust it.
+
+    From inputs and outputs this learns a hidden-state model that is certified stable. Its order
+    and regularisation are chosen on held-out rows, and a linear model is kept if it is as good.
+    From measured states it estimates h⁺ = φ(Ah + Bu) + w, stable or not, with standard errors.
+
+    Parameters
+    ----------
+    data : path, DataFrame, mapping, array or Trajectory, or a list of them, optional
+        One record, or several runs of one plant.
+    inputs, outputs, states : optional
+        Columns of ``data``, by name or 1-based number. Without ``data``, the arrays themselves.
+        Give ``outputs`` or ``states``; a Trajectory needs neither.
+    activation : str, optional
+        The φ of the state equation, such as ``"identity"`` or ``"leaky_relu:0.5"``.
+    one_step : bool
+        Fit a predictor that also reads past outputs. This is implied if there are no inputs.
+    constrained : bool
+        False drops the stability constraint, to show what it costs.
+    seed : int
+        Seed of the random start.
+    **reader_options
+        As for `stablesysid.read`, such as ``rows`` or ``missing``.
+
+    Warns
+    -----
+    StablesysidWarning
+        Once for each entry of the result's ``warnings``.
+
+    Examples
+    --------
+    >>> from stablesysid.examples import tank_rig
+    >>> fitted = fit(tank_rig(400, rng=np.random.default_rng(0)))
+    >>> fitted.stable, bool(fitted.validation_rmse < fitted.baseline_rmse / 5)
+    (True, True)
+    """
+    rng = np.random.default_rng(as_count(seed, "seed", 0))
+    _check_choice(outputs, states, activation, one_step, constrained)
+    link = None if activation is None else find_activation(activation)
+    runs, messages = read_runs(
+        data, inputs=inputs, outputs=outputs, states=states, **reader_options
+    )
+    if link is None:
+        result = fit_hidden_state(runs, rng, one_step=one_step, constrained=constrained)
+    else:
+        result = fit_measured_state(runs, link)
+    messages += [*record_warnings(standardised(runs)[0]), *result.warnings, *_no_better(result)]
+    announce(messages)
+    return replace(result, model=replace(result.model, warnings=tuple(messages)))
+
+
+def _check_choice(
+    outputs: Any, states: Any, activation: Any, one_step: bool, constrained: bool
+) -> None:
+    if states is not None and outputs is not None:
+        raise InputError("Give outputs or states, not both.")
+    if states is not None and activation is None:
+        raise InputError(
+            "Measured states need an activation, the φ of h⁺ = φ(Ah + Bu): identity for a linear "
+            "plant, or one such as tanh or leaky_relu:0.5."
+        )
+    if activation is not None and outputs is not None:
+        raise InputError("An activation goes with measured states. Give states, or leave it out.")
+    if activation is not None and (one_step or not constrained):
+        raise InputError(
+            "A fit to measured states is always one-step and unconstrained. Leave that option out."
+        )
+
+
+def read_runs(
+    data: Any, *, inputs: Any = None, outputs: Any = None, states: Any = None, **options: Any
+) -> tuple[tuple[Trajectory, ...], list[str]]:
+    """Return the runs that `fit` is given, and the warnings that reading them raised."""
+    given = [data] if isinstance(data, Trajectory) else data
+    chosen = any(columns is not None for columns in (inputs, outputs, states))
+    with collected() as messages:
+        if data is None:
+            runs = [_from_arrays(inputs, outputs, states)]
+            _refuse_options(options)
+        elif (
+            isinstance(given, Sequence) and given and all(isinstance(r, Trajectory) for r in given)
+        ):
+            if chosen:
+                raise InputError("A Trajectory has its own inputs and outputs. Choose no columns.")
+            runs = list(given)
+            _refuse_options(options)
+        else:
+            runs = list(files.read(data, inputs=inputs, outputs=outputs, states=states, **options))
+    _check_columns(runs)
+    kept = tuple(run for run in runs if run.n_steps >= _SHORTEST_RUN) or tuple(runs)
+    if dropped := len(runs) - len(kept):
+        messages.append(
+            f"{dropped} of the {len(runs)} runs had fewer than {_SHORTEST_RUN} rows and were left "
+            "out of the fit."
+        )
+    return kept, messages
+
+
+def _refuse_options(options: dict[str, Any]) -> None:
+    if options:
+        raise InputError(
+            f"{', '.join(options)} is not an option for arrays or a Trajectory. Slice them instead."
+        )
+
+
+def _from_arrays(inputs: Any, outputs: Any, states: Any) -> Trajectory:
+    measured = outputs if states is None else states
+    if measured is None or isinstance(measured, str):
+        raise InputError("Give a record to fit, or arrays as outputs= or states=.")
+    names = {"input_names": _labels(inputs), "output_names": _labels(measured)}
+    if states is None:
+        return Trajectory(inputs, outputs, names["input_names"], names["output_names"])
+    return Trajectory.from_states(states, inputs, **names)
+
+
+def _labels(values: Any) -> list[str]:
+    """The names of a DataFrame's columns or of a Series, if they are text."""
+    labels = list(getattr(values, "columns", [getattr(values, "name", None)]))
+    return labels if all(isinstance(label, str) for label in labels) else []
+
+
+def _check_columns(runs: Sequence[Trajectory]) -> None:
+    first = runs[0]
+    names = first.input_names + first.output_names
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(
+            f"{repeated[0]!r} is chosen twice. Choose each column once; to predict an output from "
+            "its own past, fit one step ahead."
+        )
+    for run in runs:
+        if (run.n_inputs, run.n_outputs) != (first.n_inputs, first.n_outputs):
+            raise InputError("The runs differ in their columns. Give each the same ones.")
+    times = [run.sample_time for run in runs if run.sample_time]
+    if times and max(times) > 1.05 * min(times):
+        raise InputError(
+            f"The runs were sampled {min(times):.4g} and {max(times):.4g} apart, and one model has "
+            "one sample time. Resample them, or fit them separately."
+        )
+
+
+def _no_better(result: ModelFit) -> list[str]:
+    model = result.model
+    spread = standardised(result.runs)[2].scale
+    trivial = result.baseline_rmse
+    if model.kind != "free_run":
+        trivial = np.minimum(trivial, spread)
+    return [
+        f"For {name!r} the model is hardly better than a trivial forecast: its validation error is "
+        f"{error:.3g} against {easy:.3g}. An input may be missing, or the held-out rows may be "
+        "unlike the rest or too quiet to test the model."
+        for name, error, easy in zip(
+            model.output_names, result.validation_rmse, trivial, strict=True
+        )
+        if error > _NO_BETTER * easy and model.extents[name].low < model.extents[name].high
+    ]

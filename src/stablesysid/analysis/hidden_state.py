@@ -1,0 +1,102 @@
+"""The fit to inputs and outputs: scale the record, train, and return to the user's units."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from stablesysid._arrays import Array
+from stablesysid._training import Trained, free_run, train
+from stablesysid.analysis.model import Model
+from stablesysid.analysis.model_fit import ModelFit
+from stablesysid.analysis.persistence import persistence_warnings
+from stablesysid.analysis.regression import leading
+from stablesysid.analysis.residuals import fit_error_filter, residual_tests
+from stablesysid.analysis.scaling import described, standardised
+from stablesysid.errors import InputError
+from stablesysid.stability import Stability, by_lmi
+from stablesysid.systems import LureSystem
+from stablesysid.trajectory import Trajectory
+
+
+def fit_hidden_state(
+    runs: tuple[Trajectory, ...], rng: np.random.Generator, *, one_step: bool, constrained: bool
+) -> ModelFit:
+    """Fit a Lur'e model. The result's warnings are only those that belong to this kind of fit."""
+    scaled, input_scaling, output_scaling = standardised(runs)
+    driving = np.any([run.inputs.any(axis=0) for run in scaled], axis=0)
+    moving = np.any([run.outputs.any(axis=0) for run in scaled], axis=0)
+    messages = []
+    if not one_step and driving.size and not driving.any():
+        messages.append("No input varies, so a one-step predictor was fitted to the outputs alone.")
+    one_step = one_step or not driving.any()
+    trained = train(scaled, rng=rng, constrained=constrained, one_step=one_step)
+    numbers = [trained.validation_rmse, trained.state_mean, trained.state_covariance]
+    if not all(np.isfinite(values).all() for values in numbers):
+        remedy = "Check the data for outliers." if constrained else "Fit it with the constraint."
+        raise InputError(f"The fit failed: the model diverges on the record. {remedy}")
+    read = np.concatenate([driving, moving]) if one_step else driving
+    system = _without_constants(trained.system, read, moving)
+    witness = trained.witness
+    if witness is None and isinstance(afterwards := by_lmi(system), Stability):
+        witness = afterwards.witness
+    if witness is None:
+        messages.append(
+            "The model was fitted without the stability constraint and could not be certified "
+            "afterwards, so it may diverge on new data."
+        )
+    q = len(moving)
+    model = Model(
+        kind="one_step" if one_step else "free_run",
+        system=system,
+        witness=witness,
+        input_scaling=input_scaling,
+        output_scaling=output_scaling,
+        state_mean=trained.state_mean,
+        state_covariance=trained.state_covariance,
+        noise=trained.validation_rmse * moving,
+        error_filter=np.zeros((0, q)) if one_step else _error_filter(system, trained, scaled),
+        warnings=(*messages, *persistence_warnings(scaled)),
+        **described(runs),
+    )
+    residuals = [piece * moving for piece in trained.validation_residuals]
+    drives = [scaled[run].inputs[start:stop] for run, start, stop in trained.validation_rows]
+    unit = output_scaling.scale * moving
+    return ModelFit(
+        model=model,
+        runs=runs,
+        validation_rmse=unit * trained.validation_rmse,
+        linear_rmse=unit * trained.linear_rmse,
+        baseline_rmse=unit * trained.baseline_rmse,
+        held_out=trained.validation_rows,
+        residuals=tuple(unit * piece for piece in residuals),
+        residual_tests=residual_tests(residuals, drives, model.output_names),
+        standard_errors={},
+        spectral_radius=None,
+    )
+
+
+def _without_constants(system: LureSystem, read: np.ndarray, written: np.ndarray) -> LureSystem:
+    """Zero the weights from and to constant columns, which no data have trained.
+
+    None of them enters the matrix inequality, so the witness still holds.
+    """
+    rows = written[:, None]
+    return replace(
+        system,
+        B=system.B * read,
+        D_v=system.D_v * read,
+        D=system.D * read * rows,
+        C=system.C * rows,
+        D_w=system.D_w * rows,
+        output_bias=system.output_bias * written,
+    )
+
+
+def _error_filter(system: LureSystem, trained: Trained, runs: Sequence[Trajectory]) -> Array:
+    errors = []
+    for index, rows in leading([run.n_steps for run in runs], at_least=0):
+        run = runs[index][:rows]
+        simulated = free_run(system, run.inputs, trained.initial_states[index])
+        errors.append((run.outputs - simulated)[min(trained.unscored_rows, rows // 2) :])
+    return fit_error_filter(errors)

@@ -1,0 +1,117 @@
+"""The fit to measured states: Sattar and Oymak's estimator for h⁺ = φ(Ah + Bu) + w."""
+
+from dataclasses import replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from stablesysid._arrays import Array, spectral_radius
+from stablesysid.analysis import state_checks
+from stablesysid.analysis.model import Model
+from stablesysid.analysis.model_fit import ModelFit
+from stablesysid.analysis.residuals import residual_tests
+from stablesysid.analysis.scaling import Scaling, described
+from stablesysid.errors import InputError
+from stablesysid.identify import OneStepLoss, levenberg_marquardt, standard_errors
+from stablesysid.stability import Witness, by_contraction, by_lmi
+from stablesysid.systems import Activation, EntrywiseFamily, StateEquation
+from stablesysid.trajectory import Trajectory
+
+_ITERATIONS = 200
+
+
+def fit_measured_state(runs: tuple[Trajectory, ...], link: Activation) -> ModelFit:
+    """Fit A and B in the user's units. The warnings are only those of this kind of fit."""
+    if any(run.states is None or run.states.shape[1] != run.n_outputs for run in runs):
+        raise InputError("An activation needs measured states. Use Trajectory.from_states.")
+    logs = [run.states for run in runs if run.states is not None]
+    states, following = np.vstack([h[:-1] for h in logs]), np.vstack([h[1:] for h in logs])
+    inputs = np.vstack([run.inputs for run in runs])
+    held_out = tuple(
+        (index, run.n_steps - run.n_steps // 4, run.n_steps) for index, run in enumerate(runs)
+    )
+    held = np.concatenate([np.arange(stop) >= start for _, start, stop in held_out])
+    n, names = states.shape[1], runs[0].output_names
+    used = state_checks.usable_inputs(states, inputs)
+    state_checks.require_identifiable(
+        states,
+        inputs[:, used],
+        following,
+        link,
+        [*names, *np.array(runs[0].input_names)[used].tolist()],
+    )
+
+    family = EntrywiseFamily(n, int(used.sum()), link)
+
+    def loss_on(rows: Array | slice) -> OneStepLoss:
+        return OneStepLoss.from_samples(
+            family, states[rows], inputs[rows][:, used], following[rows]
+        )
+
+    def widened(params: Array, fill: float) -> tuple[Array, Array]:
+        A, narrow = family.split(params)
+        B = np.full((n, len(used)), fill)
+        B[:, used] = narrow
+        return A, B
+
+    with threadpool_limits(1, "blas"):
+        trial = levenberg_marquardt(loss_on(~held), _ITERATIONS)
+        errors = -loss_on(held).residuals(trial.params)
+        whole = loss_on(slice(None))
+        final = levenberg_marquardt(whole, _ITERATIONS, start=trial.params)
+        uncertainty = standard_errors(whole, final.params)
+        system = StateEquation(*widened(final.params, 0.0), link)
+        witness = _witness(system)
+    residuals = np.split(errors, np.cumsum([stop - start for _, start, stop in held_out])[:-1])
+    drives = [runs[run].inputs[start:stop] for run, start, stop in held_out]
+    model = Model(
+        kind="state_equation",
+        system=system,
+        witness=witness,
+        input_scaling=Scaling.identity(len(used)),
+        output_scaling=Scaling.identity(n),
+        state_mean=states.mean(axis=0),
+        state_covariance=np.atleast_2d(np.cov(states.T)),
+        noise=_rms(errors),
+        error_filter=np.zeros((0, n)),
+        **described(runs),
+    )
+    result = ModelFit(
+        model=model,
+        runs=runs,
+        validation_rmse=_rms(errors),
+        linear_rmse=_rms(_affine_errors(np.hstack([states, inputs]), following, held)),
+        baseline_rmse=_rms((following - states)[held]),
+        held_out=held_out,
+        residuals=tuple(residuals),
+        residual_tests=residual_tests(residuals, drives, names),
+        standard_errors=dict(zip("AB", widened(uncertainty, np.inf), strict=True)),
+        spectral_radius=spectral_radius(system.A),
+    )
+    messages = state_checks.state_warnings(result, states, inputs, whole.residuals(final.params))
+    if final.stop_reason != "converged":
+        messages.append(
+            f"The estimator had not converged after {_ITERATIONS} iterations, so A and B are "
+            "provisional. The activation may not suit these data."
+        )
+    return replace(result, model=replace(model, warnings=tuple(messages)))
+
+
+def _rms(errors: Array) -> Array:
+    return np.sqrt(np.mean(errors**2, axis=0))
+
+
+def _affine_errors(features: Array, targets: Array, held: Array) -> Array:
+    scaled = Scaling.standardising(features[~held]).apply(features)
+    design = np.column_stack([scaled, np.ones(len(scaled))])
+    return targets[held] - design[held] @ np.linalg.lstsq(design[~held], targets[~held])[0]
+
+
+def _witness(system: StateEquation) -> Witness | None:
+    radius = spectral_radius(system.A)
+    close = None
+    if system.activation.min_slope == 1 and radius < 1:
+        close = by_lmi(system, rate=radius + (1 - radius) / 20)
+    found = close or by_lmi(system) or by_contraction(system)
+    witness = getattr(found, "witness", None)
+    return witness if isinstance(witness, Witness) else None

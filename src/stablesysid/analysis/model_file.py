@@ -1,0 +1,136 @@
+"""The model file. The manual's page on model files is its specification.
+
+Every later release must open what this one writes. A field that an older reader can safely
+ignore may be added within a version; any other change needs a new version, and its own branch
+here beside the old one.
+"""
+
+import hashlib
+import json
+import math
+import os
+import struct
+from collections.abc import Iterator, Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from stablesysid.analysis.model_fields import from_document, to_document
+from stablesysid.errors import InputError
+from stablesysid.stability import from_witness
+
+if TYPE_CHECKING:
+    from stablesysid.analysis.model import Model
+
+FORMAT = "stablesysid-model"
+VERSION = 1
+MAX_BYTES = 256 * 2**20
+
+
+def encode(model: "Model") -> str:
+    """Return the text of the model's file."""
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": f"stablesysid {version('stablesysid')}",
+        **_plain(to_document(model)),
+    }
+    document["checksum"] = checksum(document)
+    try:
+        _fields(document)
+    except InputError as error:
+        raise InputError(f"The model cannot be saved, as it could not be loaded: {error}") from None
+    return _layout(document, "") + "\n"
+
+
+def read(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """Return the checked arguments of `Model`."""
+    document = _parse(path)
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise InputError(f"{path} is not a model file. Make one with: stablesysid fit --save")
+    found = document.get("version")
+    if isinstance(found, int) and found > VERSION:
+        raise InputError(
+            f"{path} has format version {found}, which is newer than this release reads "
+            f"(up to {VERSION}). Upgrade stablesysid."
+        )
+    try:
+        if found != VERSION or isinstance(found, bool):
+            raise InputError(f"its version is {found!r}.")
+        fields = _fields(document)
+        if document.get("checksum") != checksum(document):
+            raise InputError("its numbers do not match its checksum.")
+    except (InputError, OverflowError, RecursionError) as error:
+        raise InputError(f"{path} is damaged: {error} Restore a copy, or fit again.") from error
+    return fields
+
+
+def _fields(document: Mapping[str, Any]) -> dict[str, Any]:
+    fields = from_document(document)
+    if fields["witness"] is not None:
+        try:
+            with np.errstate(all="ignore"):
+                from_witness(fields["system"], fields["witness"])
+        except (ValueError, np.linalg.LinAlgError) as error:
+            raise InputError("its witness does not prove that the model is stable.") from error
+    return fields
+
+
+def _parse(path: str | os.PathLike[str]) -> Any:
+    try:
+        with Path(path).open("rb") as stream:
+            head = stream.read(4096)
+            if b"{" not in head[:64]:
+                return None
+            content = head + stream.read(MAX_BYTES)
+    except OSError as error:
+        raise InputError(f"Cannot read the model file {path}: {error.strerror}.") from error
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path} is over {MAX_BYTES >> 20} MiB, too large for a model file.")
+    try:
+        return json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{path} is damaged or cut short: it is not valid JSON ({error}). "
+            "Restore a copy, or fit again."
+        ) from error
+
+
+def checksum(document: Mapping[str, Any]) -> str:
+    """Hash the numbers alone, so that reformatting the file or renaming a column is harmless."""
+    packed = b"".join(struct.pack("<d", number + 0.0) for number in _numbers(document))
+    return f"sha256:{hashlib.sha256(packed).hexdigest()}"
+
+
+def _numbers(value: Any) -> Iterator[float]:
+    if isinstance(value, Mapping):
+        value = [value[key] for key in sorted(value)]
+    if isinstance(value, list):
+        for item in value:
+            yield from _numbers(item)
+    elif isinstance(value, int | float) and not isinstance(value, bool):
+        yield value
+
+
+def _plain(value: Any) -> Any:
+    """Reduce to JSON's types. JSON has no infinity, so an unbounded limit becomes null."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _layout(value: Any, indent: str) -> str:
+    """Write JSON with one row of a matrix to a line."""
+    inner = indent + "  "
+    if isinstance(value, dict) and value:
+        items = (f"{inner}{json.dumps(key)}: {_layout(item, inner)}" for key, item in value.items())
+        return "{\n" + ",\n".join(items) + f"\n{indent}}}"
+    if isinstance(value, list) and any(isinstance(item, list | dict | str) for item in value):
+        return "[\n" + ",\n".join(inner + _layout(item, inner) for item in value) + f"\n{indent}]"
+    return json.dumps(value, allow_nan=False)

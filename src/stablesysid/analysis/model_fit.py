@@ -1,0 +1,194 @@
+"""What `fit` returns: the model, and the evidence on which to trust or distrust it."""
+
+from dataclasses import dataclass
+from html import escape
+from textwrap import fill
+from typing import Any
+
+import numpy as np
+
+from stablesysid._arrays import Array
+from stablesysid.analysis.model import Model
+from stablesysid.analysis.residuals import LEVEL, ResidualTest
+from stablesysid.display import Summary, Table
+from stablesysid.systems import StateEquation
+from stablesysid.trajectory import Trajectory
+
+_LISTED_ENTRIES = 60
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ModelFit(Summary):
+    """A fitted model with its validation. All errors are in the outputs' own units.
+
+    Attributes
+    ----------
+    model : Model
+        The model, refitted on every row after validation.
+    runs : tuple of Trajectory
+        The data.
+    validation_rmse, linear_rmse, baseline_rmse : (q,) arrays
+        Each output's error on the held-out rows: of the chosen model, of the best linear model,
+        and of a trivial forecast (the mean in free run, the previous value one step ahead).
+    held_out : tuple of (run, start, stop)
+        The held-out rows.
+    residuals : tuple of arrays
+        Measured minus predicted outputs on each held-out stretch.
+    residual_tests : tuple
+        Tests of those residuals, each with ``output``, ``test``, ``p_value`` and ``passed``.
+    standard_errors : dict
+        For a state equation, those of ``"A"`` and ``"B"``.
+    spectral_radius : float or None
+        For a state equation, that of A.
+    """
+
+    model: Model
+    runs: tuple[Trajectory, ...]
+    validation_rmse: Array
+    linear_rmse: Array
+    baseline_rmse: Array
+    held_out: tuple[tuple[int, int, int], ...]
+    residuals: tuple[Array, ...]
+    residual_tests: tuple[ResidualTest, ...]
+    standard_errors: dict[str, Array]
+    spectral_radius: float | None
+
+    @property
+    def stable(self) -> bool:
+        """Whether the model is certified stable."""
+        return self.model.stable
+
+    @property
+    def rate(self) -> float | None:
+        """The model's certified rate."""
+        return self.model.rate
+
+    @property
+    def gain(self) -> float | None:
+        """The model's certified gain."""
+        return self.model.gain
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """The reasons found to distrust the model."""
+        return self.model.warnings
+
+    @property
+    def scope(self) -> str:
+        """What the certificate of stability does and does not say."""
+        if not self.stable:
+            return "No proof of stability was found for this model."
+        text = "The certificate is about the model, not the plant: any two runs of the model on "
+        if self.model.kind == "one_step":
+            return f"{text}the same measurements converge. It says nothing about free run."
+        return f"{text}the same input converge."
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what ``stablesysid fit --json`` prints."""
+        model, system = self.model, self.model.system
+        errors = {
+            "validation_rmse": self.validation_rmse,
+            "linear_rmse": self.linear_rmse,
+            "baseline_rmse": self.baseline_rmse,
+        }
+        result = {
+            "kind": model.kind,
+            "stable": self.stable,
+            "rate": self.rate,
+            "gain": self.gain,
+            "scope": self.scope,
+            **{key: float(np.hypot.reduce(e) / len(e) ** 0.5) for key, e in errors.items()},
+            "inputs": list(model.input_names),
+            "outputs": list(model.output_names),
+            "by_output": {
+                name: {key: float(values[index]) for key, values in errors.items()}
+                for index, name in enumerate(model.output_names)
+            },
+            "n_rows": self._n_rows,
+            "n_runs": len(self.runs),
+            "n_states": system.n_states,
+            "residual_tests": [
+                vars(test) | {"passed": test.passed} for test in self.residual_tests
+            ],
+            "warnings": list(self.warnings),
+        }
+        if not isinstance(system, StateEquation):
+            return result | {"n_units": system.n_units}
+        return result | {
+            "activation": str(system.activation),
+            "A": system.A.tolist(),
+            "B": system.B.tolist(),
+            "standard_errors": {key: e.tolist() for key, e in self.standard_errors.items()},
+            "spectral_radius": self.spectral_radius,
+        }
+
+    @property
+    def _n_rows(self) -> int:
+        # A run of T transitions was read from T + 1 rows.
+        return sum(run.n_steps + (self.model.kind == "state_equation") for run in self.runs)
+
+    def _summary(self) -> Table:
+        runs = f" in {len(self.runs)} runs" if len(self.runs) > 1 else ""
+        rows = [*self.model._summary().rows, ("data", f"{self._n_rows:,} rows{runs}")]
+        if self.spectral_radius is not None:
+            rows.append(("spectral radius of A", self.spectral_radius))
+        return Table((), rows)
+
+    def _sections(self) -> list[Table | str]:
+        """The tables and sentences that the terminal, a notebook and the report all show."""
+        names, free = self.model.output_names, self.model.kind == "free_run"
+        n_held = sum(len(piece) for piece in self.residuals)
+        sections: list[Table | str] = [self._summary(), self.scope]
+        sections.append(
+            Table(
+                ["output", "this model", "linear model", "mean" if free else "previous value"],
+                zip(names, self.validation_rmse, self.linear_rmse, self.baseline_rmse, strict=True),
+                caption=f"{'Free-run' if free else 'One-step'} RMSE on {n_held:,} held-out rows",
+            )
+        )
+        if self.standard_errors:
+            sections.append(self._coefficients())
+        return [*sections, self._residual_table()] if self.residual_tests else sections
+
+    def _coefficients(self) -> Table | str:
+        model = self.model
+        values = np.hstack([model.system.A, model.system.B])
+        if values.size > _LISTED_ENTRIES:
+            return "A, B and their standard errors are too large to list. They are in the JSON."
+        errors = np.hstack([self.standard_errors["A"], self.standard_errors["B"]])
+        sources = [("A", name) for name in model.output_names]
+        sources += [("B", name) for name in model.input_names]
+        rows = [
+            (matrix, target, source, f"{values[i, j]:.6g}", f"{errors[i, j]:.2g}")
+            for i, target in enumerate(model.output_names)
+            for j, (matrix, source) in enumerate(sources)
+        ]
+        headers = ["matrix", "next", "from", "estimate", "standard error"]
+        return Table(headers, sorted(rows, key=lambda row: row[0]), caption="Coefficients")
+
+    def _residual_table(self) -> Table:
+        verdicts: dict[str, dict[str, str]] = {}
+        for test in self.residual_tests:
+            p_value = "p < 0.001" if test.p_value < 0.001 else f"p = {test.p_value:.2g}"
+            verdict = f"{'no' if test.passed else 'yes'} ({p_value})"
+            verdicts.setdefault(test.output, {})[test.test] = verdict
+        return Table(
+            ["output", "from earlier errors", "from the inputs"],
+            [
+                (name, found["whiteness"], found.get("input", "not tested"))
+                for name, found in verdicts.items()
+            ],
+            caption=f"Can the held-out errors be predicted? (tests at the {LEVEL:.0%} level)",
+        )
+
+    def __str__(self) -> str:
+        parts = self._sections()
+        return "\n\n".join(fill(p, 88) if isinstance(p, str) else repr(p) for p in parts)
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return "".join(
+            f"<p>{escape(part)}</p>" if isinstance(part, str) else part._repr_html_()
+            for part in self._sections()
+        )

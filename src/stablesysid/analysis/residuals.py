@@ -1,0 +1,128 @@
+"""What is left in a model's errors: tests for structure, and a filter that predicts it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from stablesysid._arrays import Array
+from stablesysid.analysis.regression import lagged, leading, regress
+
+LEVEL = 0.01
+_MAX_LAGS = 20
+_MAX_FILTER_ORDER = 8
+
+
+@dataclass(frozen=True)
+class ResidualTest:
+    """One test on the held-out errors of one output.
+
+    Attributes
+    ----------
+    output : str
+        The output's name.
+    test : str
+        ``"whiteness"``: do past errors predict the next one (Ljung-Box)? ``"input"``: do present
+        and past inputs predict it, beyond what past errors do (an F test)?
+    lags : int
+        How far back the test looks.
+    p_value : float
+        Small when the errors can be predicted.
+    """
+
+    output: str
+    test: str
+    lags: int
+    p_value: float
+
+    @property
+    def passed(self) -> bool:
+        """Whether no structure was found at the 1% level."""
+        return self.p_value >= LEVEL
+
+
+def residual_tests(
+    residuals: Sequence[Array], inputs: Sequence[Array], names: Sequence[str]
+) -> tuple[ResidualTest, ...]:
+    """Test each output's errors, given as one array a run; skip tests with too few rows."""
+    lengths = [len(piece) for piece in residuals]
+    n_inputs = inputs[0].shape[1]
+    lags = min(_MAX_LAGS, sum(lengths) // (5 * (1 + n_inputs)), max(lengths) // 4)
+    if lags < 1:
+        return ()
+    chosen = leading(lengths, at_least=lags)
+    drives = [inputs[index][:rows] for index, rows in chosen]
+    tests = []
+    for column, name in enumerate(names):
+        errors = [residuals[index][:rows, [column]] for index, rows in chosen]
+        spread = np.vstack(errors).std()
+        if spread == 0:
+            continue
+        errors = [piece / spread for piece in errors]
+        tests.append(ResidualTest(name, "whiteness", lags, _ljung_box(errors, lags)))
+        if (p_value := _input_test(errors, drives, lags)) is not None:
+            tests.append(ResidualTest(name, "input", lags, p_value))
+    return tuple(tests)
+
+
+def autocorrelation(pieces: Sequence[Array], lags: int) -> Array:
+    """Return the autocorrelation at lags 1 to ``lags``, pooled over the pieces of one signal."""
+    mean = np.concatenate(pieces).mean()
+    centred = [piece.ravel() - mean for piece in pieces]
+    sums = np.array(
+        [sum(x[lag:] @ x[: max(len(x) - lag, 0)] for x in centred) for lag in range(lags + 1)]
+    )
+    return sums[1:] / sums[0] if sums[0] else np.zeros(lags)
+
+
+def _ljung_box(errors: Sequence[Array], lags: int) -> float:
+    rows = sum(len(piece) for piece in errors)
+    pairs = rows - len(errors) * np.arange(1, lags + 1)
+    statistic = rows * (rows + 2) * np.sum(autocorrelation(errors, lags) ** 2 / pairs)
+    return float(special.chdtrc(lags, statistic))
+
+
+def _input_test(errors: Sequence[Array], inputs: Sequence[Array], lags: int) -> float | None:
+    # Past errors stand in both regressions, so coloured noise is not mistaken for the input.
+    target = np.concatenate([piece[lags:, 0] for piece in errors])
+    past = np.vstack([lagged(piece, range(1, lags + 1), lags) for piece in errors])
+    past = np.column_stack([past, np.ones(len(past))])
+    drive = np.vstack([lagged(piece, range(lags), lags) for piece in inputs])
+    _, _, without, rank = regress(past, target)
+    _, _, with_inputs, full_rank = regress(np.hstack([past, drive]), target)
+    added, left = full_rank - rank, len(target) - full_rank
+    if added < 1 or left < 1 or with_inputs == 0:
+        return None
+    statistic = max(without - with_inputs, 0.0) / added / (with_inputs / left)
+    return float(special.fdtrc(added, left, statistic))
+
+
+def fit_error_filter(residuals: Sequence[Array]) -> Array:
+    """Fit e_t ≈ Σ_k a_k e_(t-k) to each output, with the order that minimises the BIC.
+
+    Returns the coefficients, shaped (order, outputs); row k - 1 holds a_k.
+    """
+    lengths = [len(piece) for piece in residuals]
+    longest = min(_MAX_FILTER_ORDER, max(lengths) // 10)
+    chosen = leading(lengths, at_least=longest)
+    weights = np.zeros((longest, residuals[0].shape[1]))
+    for column in range(weights.shape[1]):
+        errors = [residuals[index][:rows, [column]] for index, rows in chosen]
+        target = np.concatenate([piece[longest:, 0] for piece in errors])
+        past = np.vstack([lagged(piece, range(1, longest + 1), longest) for piece in errors])
+        rows, best = len(target), float(target @ target)
+        for order in range(1, longest + 1):
+            coefficients, _, squares, _ = regress(past[:, :order], target)
+            if (score := squares * rows ** (order / rows)) < best:
+                best, weights[:order, column] = score, coefficients
+    used = np.flatnonzero(weights.any(axis=1))
+    return weights[: used[-1] + 1 if used.size else 0]
+
+
+def expected_errors(weights: Array, errors: Array) -> Array:
+    """Predict each error from the earlier ones; errors before the first row count as zero."""
+    expected = np.zeros_like(errors)
+    for lag, row in enumerate(weights, start=1):
+        expected[lag:] += row * errors[:-lag]
+    return expected

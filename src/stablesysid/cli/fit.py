@@ -1,0 +1,68 @@
+"""``stablesysid fit``: fit a model to one or more files."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from stablesysid.cli import _fit_options as options
+from stablesysid.cli._output import echo_json
+from stablesysid.cli._paths import check_destinations
+from stablesysid.cli._reader_options import reader_options
+
+
+@click.command("fit")
+@click.argument(
+    "paths", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path)
+)
+@options.inputs_option
+@click.option("--outputs", metavar="COLS", help="Output columns.")
+@click.option("--states", metavar="COLS", help="Measured states, in place of outputs.")
+@click.option(
+    "--activation",
+    metavar="NAME[:ARG]",
+    help="With --states: identity, relu, leaky_relu:SLOPE, softplus, shifted_softplus, tanh, "
+    "leaky_tanh:SLOPE or sigmoid.",
+)
+@options.one_step_option
+@click.option(
+    "--unconstrained", is_flag=True, help="Drop the stability constraint, to see what it costs."
+)
+@options.seed_option
+@options.save_option
+@options.report_option
+@options.json_option
+@reader_options
+def command(
+    paths: tuple[Path, ...],
+    unconstrained: bool,
+    save: Path | None,
+    report: Path | None,
+    as_json: bool,
+    reader: dict[str, Any],
+    **choices: Any,
+) -> None:
+    """Fit a model that is provably stable, and say how far to trust it.
+
+    Each FILE holds runs of one plant. The last quarter of each run chooses the model, which is
+    then refitted on every row. With --states the state equation is estimated instead, stable or
+    not, with standard errors.
+
+    \b
+    stablesysid fit log.csv --inputs pump --outputs level --save model.json
+    stablesysid fit log.csv --inputs 2 --states 3,4 --activation identity
+    """
+    check_destinations({"--save": save, "--report": report}, paths)
+    from stablesysid.analysis import fit
+
+    fitted = fit(list(paths), constrained=not unconstrained, **choices, **reader)
+
+    def write_report(path: Path) -> None:
+        from stablesysid import plots
+
+        plots.write_report(path, fitted, title=", ".join(source.name for source in paths))
+
+    options.deliver(
+        [(save, fitted.model.save), (report, write_report)],
+        lambda: echo_json(fitted.to_dict()) if as_json else click.echo(fitted),
+    )
