@@ -2,8 +2,9 @@
 
 import json
 import os
+import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -79,6 +80,7 @@ def execute(
     cwd: Path | None = None,
     threads: int | None = None,
     progress: bool = False,
+    on_start: Callable[[subprocess.Popen], None] | None = None,
 ) -> Execution:
     """Run a chapter in a new kernel, which has ended by the time this returns or raises.
 
@@ -97,36 +99,43 @@ def execute(
         The limit for BLAS and Numba in the kernel; by default, what the environment says.
     progress : bool
         Whether to count cells on standard error, if that is a terminal.
+    on_start : callable, optional
+        Given the kernel's process, so that another thread can end the run.
     """
     papermill = require_extra("papermill", "book")
-    import nbformat
     from nbclient.exceptions import DeadKernelError
+    from papermill.engines import NBClientEngine
+    from papermill.execute import raise_for_execution_errors
+    from papermill.iorw import load_notebook_node
+    from papermill.parameterize import parameterize_notebook
 
     from stablesysid.workflow.kernel import kernel_manager_class
 
-    source = chapter.notebook()
-    del source.metadata["source_map"]
-    bar = {"desc": chapter.name, "disable": None, "leave": False}
+    # The steps of papermill.execute_notebook, which itself changes the process's directory.
+    notebook = load_notebook_node(chapter.notebook())
+    del notebook.metadata["source_map"]
+    if values:
+        notebook = parameterize_notebook(
+            notebook, dict(values), kernel_name="python3", language="python"
+        )
     with tempfile.TemporaryDirectory(prefix="stablesysid-") as folder:
-        output, reads_log = Path(folder, "executed.ipynb"), Path(folder, "reads")
+        reads_log = Path(folder, "reads")
         failure = None
         try:
-            papermill.execute_notebook(
-                source,
-                str(output).replace("{", "{{").replace("}", "}}"),
-                parameters=dict(values),
-                kernel_name="python3",
-                language="python",
-                progress_bar=progress and bar,
+            NBClientEngine.execute_notebook(
+                notebook,
+                "python3",
+                progress_bar=progress and {"desc": chapter.name, "disable": None, "leave": False},
                 start_timeout=300,
                 iopub_timeout=60,
-                kernel_manager_class=kernel_manager_class(Path(folder), reads_log, threads),
+                kernel_manager_class=kernel_manager_class(
+                    Path(folder), reads_log, threads, on_start
+                ),
                 resources={"metadata": {"path": str(cwd or Path.cwd())}},
             )
+            raise_for_execution_errors(notebook, None)
         except papermill.PapermillExecutionError as error:
             failure = f"in code cell {error.exec_count}: {error.ename}: {error.evalue}"
         except DeadKernelError:
             failure = "because its kernel died, perhaps for lack of memory."
-        notebook = nbformat.read(output, as_version=4)
-        notebook.metadata.papermill.update(input_path=chapter.name, output_path=None)
         return Execution(notebook, failure, files_read(reads_log))

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,12 @@ _THREAD_VARIABLES = (
 _LONGEST_SOCKET_FOLDER = 80  # The path of a Unix socket is limited to about 100 bytes.
 
 
-def kernel_manager_class(scratch: Path, reads_log: Path, threads: int | None) -> type:
+def kernel_manager_class(
+    scratch: Path,
+    reads_log: Path,
+    threads: int | None,
+    on_start: Callable[[subprocess.Popen], None] | None = None,
+) -> type:
     """Return a kernel manager for one execution, which keeps its files in `scratch`."""
     watch = f"__import__('stablesysid.workflow.reads').workflow.reads.watch({str(reads_log)!r})"
     spec = KernelSpec(
@@ -48,5 +54,7 @@ def kernel_manager_class(scratch: Path, reads_log: Path, threads: int | None) ->
                 self.transport, self.ip = "ipc", str(scratch / "socket")
             # The kernel echoes what compiled code prints, which would corrupt --json.
             await super().start_kernel(**options, env=environment, stdout=subprocess.DEVNULL)
+            if on_start:
+                on_start(self.provisioner.process)  # type: ignore[union-attr]
 
     return Manager
