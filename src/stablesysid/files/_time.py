@@ -34,6 +34,7 @@ _TIME_NAME = re.compile(
 # These may be something else (T is often a temperature), so their values must look like time.
 _POSSIBLE_NAME = re.compile(r"t|ts|s|ms|minutes?|hours?|days?|years?")
 _COUNTER_NAME = re.compile(r"[kn#]|index|samples?|steps?|scan")
+_SERIAL_2020 = 43_831  # Spreadsheets count dates in days from 1900.
 _ROWS_LISTED = 5
 
 
@@ -135,7 +136,10 @@ def _axis(record: Record, index: int, rows: range) -> TimeAxis:
     column = record.columns[index]
     times = column.values
     if column.kind == "number":
-        times = times * _SECONDS_IN.get(_name_and_unit(column)[1], 1.0)
+        name, unit = _name_and_unit(column)
+        if name.startswith("date") and np.nanmin(abs(times - _SERIAL_2020)) < 20_000:
+            unit = unit or "days"
+        times = times * _SECONDS_IN.get(unit, 1.0)
     elif column.kind == "clock":
         times = _past_midnight(times)
     clock = next((other for other in record.columns if other.kind == "clock"), None)

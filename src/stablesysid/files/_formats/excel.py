@@ -1,6 +1,5 @@
 """Excel workbooks (.xlsx). Cells become text, so that one set of rules serves all tables."""
 
-import datetime
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from typing import Any
 from stablesysid.errors import InputError
 from stablesysid.files import _limits
 from stablesysid.files._options import Options
-from stablesysid.files._parsing.cells import is_value
+from stablesysid.files._parsing.cells import as_text, is_value
 from stablesysid.files._parsing.grid import RawRow, read_grid
 from stablesysid.files._record import Record, fold
 
@@ -77,12 +76,4 @@ def _rows(sheet: Any, label: str) -> Iterator[RawRow]:
         n_cells += len(row)
         if line > _SHEET_ROWS or n_cells > _limits.MAX_CELLS:
             raise InputError(f"{label} has cells beyond the limit of a sheet. Save it as CSV.")
-        yield line, [_text(value) for value in row] if row else [], ""
-
-
-def _text(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.16e}"  # Exact, and never like 1.234, which could mean 1234.
-    if isinstance(value, datetime.datetime):
-        return value.isoformat(" ", "microseconds")
-    return "" if value is None else str(value)
+        yield line, [as_text(value) for value in row] if row else [], ""

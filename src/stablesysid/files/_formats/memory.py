@@ -9,6 +9,7 @@ import pandas as pd
 from stablesysid.errors import InputError
 from stablesysid.files import _limits
 from stablesysid.files._options import Options
+from stablesysid.files._parsing.cells import as_text
 from stablesysid.files._parsing.column import ColumnBuilder
 from stablesysid.files._parsing.dates import to_seconds
 from stablesysid.files._record import Column, Record, fold
@@ -129,11 +130,5 @@ def _column(name: str, data: Any, options: Options) -> Column:
     for start in range(0, len(series), _CHUNK):
         chunk = series.iloc[start : start + _CHUNK]
         pairs = zip(chunk.tolist(), chunk.isna().tolist(), strict=True)
-        builder.add(["" if absent else _text(cell) for cell, absent in pairs])
+        builder.add(["" if absent else as_text(cell) for cell, absent in pairs])
     return builder.finish(name)
-
-
-def _text(cell: object) -> str:
-    if isinstance(cell, bytes):
-        return cell.decode(errors="replace")
-    return f"{cell:.16e}" if isinstance(cell, float) else str(cell)

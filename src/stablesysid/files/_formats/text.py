@@ -75,12 +75,14 @@ def _head(file: Iterable[str]) -> list[str]:
 def _delimited_rows(
     lines: Iterable[str], delimiter: str, n_skipped: int, label: str
 ) -> Iterator[RawRow]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != ONE_COLUMN)
     last = 0
     try:
         for cells in reader:
             if reader.line_num > last + 1 and _swallows_rows(cells, delimiter):
                 raise csv.Error
+            if delimiter == ONE_COLUMN and cells == [""]:
+                cells = ["NaN"]  # Writers quote a lone empty cell to tell it from a blank line.
             yield n_skipped + last + 1, cells, ""
             last = reader.line_num
     except csv.Error:

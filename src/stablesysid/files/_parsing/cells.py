@@ -27,7 +27,9 @@ _MISSING = re.compile(
     re.IGNORECASE,
 )
 _COMMENT = re.compile(r"\s*(?:#|%|//|```)")
-_DAMAGED_NUMBER = re.compile(r"[(<>~≈$€£]?\s?[-+]?[.,]?\d[\d.,\s]*(?:[eE][-+]?\d*)?\s?\S{0,2}")
+_DAMAGED_NUMBER = re.compile(
+    r"[(<>~≈$€£]?\s?[-+]?[.,]?\d[\d.,\s]*(?:[eE][-+]?\d*)?\s?\S{0,2}|\S+ [-+]?\d+[.,]\d+"
+)
 _TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "—": "-", "’": "'", "\0": None, "\ufeff": None})
 
 
@@ -41,6 +43,15 @@ def clean(cell: str) -> str:
         for letter in cell.translate(_TYPOGRAPHY)
     )
     return "".join(plain).strip()
+
+
+def as_text(value: object) -> str:
+    """A typed cell as text. A float is exact, and never like 1.234, which could mean 1234."""
+    if isinstance(value, float):
+        return re.sub(r"(\.\d{3})$", r"\g<1>0", str(value))
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return "" if value is None else str(value)
 
 
 def classify(cell: str) -> CellKind:

@@ -90,7 +90,7 @@ class ColumnBuilder:
 
     def _style_for(self, cells: Sequence[str]) -> numbers.NumberStyle:
         style = self._style
-        if style is None and any(mark in "".join(cells) for mark in ".,'’"):
+        if style is None and any(mark in "".join(cells) for mark in ".,'’\u00a0\u202f"):
             marks = numbers.Marks.of(cells[:_SAMPLE])
             if not marks.decimal:
                 marks = numbers.Marks.of(cells)

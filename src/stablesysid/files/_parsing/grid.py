@@ -157,8 +157,7 @@ class _Body:
         width, needed = self._width, self._n_value_fields
         filled = filled_width(cells)
         if not filled:
-            # Writers quote the empty cell of a single column to tell it from a blank line.
-            return [""] * width, int(cells == [""])
+            return [""] * width, 0
         if filled > width:
             # Only a last column of text may hold the separator.
             fits = self._kinds[-1] == "text" and not any(map(is_value, cells[needed:width]))

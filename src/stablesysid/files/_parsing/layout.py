@@ -178,7 +178,9 @@ def _is_frame_header(rows: list[Row], *, with_index: bool) -> bool:
 
 
 def _refuse_doubtful_first_row(rows: list[Row], profile: _Profile, label: str) -> None:
-    if profile.tally(rows[0])["text"] or _is_frame_header(rows, with_index=False):
+    tally = profile.tally(rows[0])
+    has_names = tally["text"] or (tally["damaged"] and not tally["value"])
+    if has_names or _is_frame_header(rows, with_index=False):
         raise InputError(
             f"{label}: line {rows[0].line}, {rows[0].excerpt!r}, may be a header or the first row "
             f"of data. Give --skip {rows[0].line - 1} with --header or --no-header, or "

@@ -67,7 +67,9 @@ class Marks:
         decimals: Counter[str] = Counter()
         groupings: Counter[str] = Counter()
         doubtful, has_whole_numbers = [], False
-        for cell in filter(NUMBER.fullmatch, map(clean, cells)):
+        for written in cells:
+            if not NUMBER.fullmatch(cell := clean(written)):
+                continue
             marks = re.findall(r"[.,' ]", cell)
             if not marks:
                 has_whole_numbers = True
@@ -78,7 +80,7 @@ class Marks:
             elif marks[0] != marks[-1]:
                 groupings[marks[0]] += 1
                 decimals[marks[-1]] += marks[-1] in ".,"
-            elif marks[0] != " ":  # "100 200" may be two values that lost their separator.
+            elif " " not in written.strip():  # With a plain space, "100 200" may be two values.
                 groupings[marks[0]] += 1
                 if marks[0] in ".,":
                     decimals[_OTHER_MARK[marks[0]]] += 1
@@ -100,14 +102,11 @@ def choose_style(marks: Marks, *, file_decimal: str, delimiter: str) -> NumberSt
         return None
     example = marks.doubtful[0]
     mark = example[-4]
-    if file_decimal:
-        settled = mark == file_decimal
-    elif delimiter == ";":
-        # Semicolons go with either mark. 987 beside 1.234 suggests counts in thousands.
-        settled = not marks.has_whole_numbers
-    else:
-        settled = mark == "."
-    if not settled:
+    # Semicolons are used where the comma is the decimal mark.
+    expected = file_decimal or ("," if delimiter == ";" else ".")
+    # A writer that drops the zeros of 987.000 would drop that of 1.230 too.
+    is_grouped = marks.has_whole_numbers and any(cell[-1] == "0" for cell in marks.doubtful)
+    if mark != expected or (is_grouped and not file_decimal):
         raise AmbiguousNumbers(example)
     return NumberStyle(mark)
 
