@@ -8,14 +8,17 @@ from stablesysid.workflow.chapters import Chapter, find_chapter, list_chapters
 from stablesysid.workflow.execution import ChapterError
 from stablesysid.workflow.parameters import Parameter
 from stablesysid.workflow.single_run import Run, run_chapter
+from stablesysid.workflow.sweeps.run import Sweep, sweep
 
 __all__ = [
     "Chapter",
     "ChapterError",
     "Parameter",
     "Run",
+    "Sweep",
     "build_book",
     "find_chapter",
     "list_chapters",
     "run_chapter",
+    "sweep",
 ]

@@ -1,0 +1,151 @@
+"""The Dask engine. The chapter and its data travel with each task, so no folder is shared."""
+
+import hashlib
+import tempfile
+import time
+import uuid
+import warnings
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path, PurePath
+from typing import Any
+
+from stablesysid.errors import InputError, StablesysidWarning, require_extra
+from stablesysid.workflow.execution import ChapterError
+from stablesysid.workflow.sweeps.grid import Point
+from stablesysid.workflow.sweeps.task import Job, Outcome, Recorder, run_point
+
+_CONNECT_SECONDS = 15
+_POLL_SECONDS = 0.1
+# Enough to fill a large cluster, and few enough to keep the scheduler's memory small.
+_MOST_SUBMITTED = 2_000
+
+
+@contextmanager
+def connect(scheduler: Any) -> Iterator[Any]:
+    """A client for an address, a scheduler file or a cluster. The caller's own client stays open."""
+    distributed = require_extra("distributed", "cluster")
+    if isinstance(scheduler, distributed.Client):
+        yield scheduler
+        return
+    place = {"address": scheduler}
+    if isinstance(scheduler, Path) or str(scheduler).endswith(".json"):
+        if not Path(scheduler).is_file():
+            raise InputError(f"The scheduler file {scheduler} does not exist. Start the scheduler.")
+        place = {"scheduler_file": str(scheduler)}
+    try:
+        client = distributed.Client(**place, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(
+            f"Cannot reach a Dask scheduler at {scheduler!r} ({error}). Start one with "
+            "`dask scheduler`, and give the address that it prints, as tcp://HOST:PORT."
+        ) from None
+    with client:
+        yield client
+
+
+def run_on_cluster(
+    job: Job, points: list[Point], jobs: int | None, record: Recorder, client: Any
+) -> None:
+    """Run the points on the workers. Dask gives the runs of a lost worker to the others."""
+    if not client.nthreads():
+        message = "The scheduler has no workers yet. The sweep waits for them."
+        warnings.warn(message, StablesysidWarning, stacklevel=3)
+    shipped: dict[str, Any] = {}
+    waiting, running = deque(points), {}
+    try:
+        while waiting or running:
+            while waiting and len(running) < (jobs or _MOST_SUBMITTED):
+                point = waiting.popleft()
+                running[_submit(client, job, point, shipped)] = point
+            if client.status != "running":
+                raise _lost_scheduler()
+            if not _record_finished(running, record):
+                time.sleep(_POLL_SECONDS)
+    except KeyboardInterrupt:
+        _record_finished(running, record)
+        raise
+    finally:
+        if client.status == "running":
+            with suppress(OSError, CancelledError):
+                client.cancel([*running, *shipped.values()])
+
+
+def _submit(client: Any, job: Job, point: Point, shipped: dict[str, Any]) -> Any:
+    for name, digest in point.files.items():
+        if name not in shipped:
+            content = Path(name).read_bytes()
+            if hashlib.sha256(content).hexdigest() != digest:
+                raise InputError(f"{name} changed during the sweep. Run the command again.")
+            with warnings.catch_warnings():
+                # As a task, not scattered, a file is sent once and survives the loss of a worker.
+                warnings.filterwarnings("ignore", "Sending large graph")
+                shipped[name] = client.submit(bytes, content, pure=False)
+    contents = {name: shipped[name] for name in point.files}
+    key = f"sweep-{uuid.uuid4().hex}"
+    return client.submit(_on_worker, job, point, contents, key, key=key)
+
+
+def _record_finished(running: dict[Any, Point], record: Recorder) -> bool:
+    finished = [future for future in running if future.status in ("finished", "error", "cancelled")]
+    for future in finished:
+        try:
+            # The timeout matters if the worker that holds the result has just been lost.
+            outcome = future.result(timeout=60)
+        except TimeoutError:
+            continue
+        except CancelledError:
+            raise _lost_scheduler() from None
+        except Exception as error:
+            outcome = Outcome(f"Failed on the cluster: {type(error).__name__}: {error}")
+        record(running[future], outcome)
+        del running[future]
+    return bool(finished)
+
+
+def _lost_scheduler() -> ChapterError:
+    return ChapterError(
+        "The scheduler was lost, or cancelled the runs. Those that finished are kept: run the same "
+        "command to resume."
+    )
+
+
+def _on_worker(job: Job, point: Point, contents: dict[str, bytes], key: str) -> Outcome:
+    from distributed import Reschedule, get_worker
+
+    worker = get_worker()
+
+    def is_cancelled() -> bool:
+        # Dask cannot stop a thread. It marks the task, also when the client has been killed.
+        state = getattr(worker.state.tasks.get(key), "state", "cancelled")
+        return state == "cancelled" or worker.status.name in ("closing", "closed")
+
+    places = {name: _place_for(name, digest) for name, digest in point.files.items()}
+    values = {name: _relocated(value, places) for name, value in point.values.items()}
+    with tempfile.TemporaryDirectory(prefix="sweep-", dir=worker.local_directory) as folder:
+        for name, content in contents.items():
+            path = Path(folder, places[name])
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+        outcome = run_point(job, values, Path(folder), is_cancelled)
+    if outcome is None:
+        raise Reschedule
+    # The key covers the files that were sent. Any other is the worker's own.
+    return replace(outcome, reads={})
+
+
+def _place_for(name: str, digest: str) -> str:
+    """A relative path keeps its spelling. Any other is moved into the run's own folder."""
+    path = PurePath(name)
+    if path.anchor or ".." in path.parts:
+        return f"inputs/{digest[:16]}/{path.name}"
+    return name
+
+
+def _relocated(value: Any, places: dict[str, str]) -> Any:
+    if isinstance(value, list):
+        return [_relocated(entry, places) for entry in value]
+    return places.get(value, value) if isinstance(value, str) else value

@@ -1,0 +1,141 @@
+"""The output folder: notebooks, one record for each finished run, and the table of results."""
+
+import csv
+import io
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from stablesysid._atomic import write_atomically
+from stablesysid.errors import InputError
+from stablesysid.workflow.execution import prepare_folder
+from stablesysid.workflow.fingerprint import file_digest
+from stablesysid.workflow.sweeps.grid import Point
+from stablesysid.workflow.sweeps.task import Outcome
+
+_OWN_COLUMNS = ("status", "error", "notebook", "versions")
+
+
+class SweepFolder:
+    """The state of one sweep. A run counts as finished once its record is on disk."""
+
+    def __init__(self, path: Path, chapter: str, points: list[Point]) -> None:
+        self.table = path / "results.csv"
+        self._path, self._chapter, self._points = path, chapter, points
+        self._records = path / ".runs"
+        self._outcomes: dict[str, Outcome] = {}
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        """Make the folder, and keep other sweeps out of it meanwhile."""
+        if self.table.exists() and not self._records.is_dir():
+            raise InputError(f"{self.table} was not written by a sweep. Choose another --output.")
+        for folder in (self._path, self._records, self._path / "notebooks"):
+            prepare_folder(folder)
+        with (self._records / "lock").open("w") as lock:
+            if sys.platform != "win32":
+                import fcntl
+
+                # The system frees the lock if we are killed. Some network drives have none.
+                with suppress(OSError):
+                    try:
+                        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    except BlockingIOError:
+                        raise InputError(
+                            f"Another sweep is writing to {self._path}. Wait for it, or choose "
+                            "another --output."
+                        ) from None
+            yield
+
+    def resume(self) -> list[Point]:
+        """Take over the runs that succeeded earlier, and return the points that are left."""
+        digest_of = cache(lambda name: file_digest(Path(name)))
+        for point in self._points:
+            with suppress(OSError, ValueError, TypeError, KeyError):  # Damaged: run it again.
+                saved = json.loads(self._record_path(point).read_bytes())
+                outcome = Outcome(None, None, saved["results"], saved["versions"])
+                same_data = all(digest_of(name) == was for name, was in saved["reads"].items())
+                if same_data and (self._path / self._notebook(point)).stat().st_size:
+                    self._outcomes[point.key] = outcome
+        return [point for point in self._points if point.key not in self._outcomes]
+
+    def save(self, point: Point, outcome: Outcome) -> None:
+        """Keep a run. The record comes last, and only after a success, so failures are retried."""
+        notebook = self._path / self._notebook(point)
+        self._record_path(point).unlink(missing_ok=True)
+        if outcome.notebook is None:
+            notebook.unlink(missing_ok=True)
+        else:
+            write_atomically(notebook, outcome.notebook)
+        if outcome.error is None:
+            saved = {name: getattr(outcome, name) for name in ("results", "versions", "reads")}
+            write_atomically(self._record_path(point), json.dumps(saved))
+        kept = outcome.notebook and "kept"  # The text itself would fill the memory.
+        self._outcomes[point.key] = Outcome(outcome.error, kept, outcome.results, outcome.versions)
+
+    def versions(self) -> list[dict[str, str]]:
+        """The versions behind each run that succeeded."""
+        return [outcome.versions for outcome in self._outcomes.values() if outcome.error is None]
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One row for each point, in the grid's order, all with the same columns."""
+        outcomes = [self._outcomes.get(point.key) for point in self._points]
+        taken = set(_OWN_COLUMNS)
+        parameters = _columns(list(self._points[0].values), "parameter_", taken)
+        names = [name for outcome in outcomes if outcome for name in outcome.results]
+        results = _columns(names, "result_", taken)
+        return [
+            {column: point.values[name] for name, column in parameters.items()}
+            | {column: outcome and outcome.results.get(name) for name, column in results.items()}
+            | self._own_cells(point, outcome)
+            for point, outcome in zip(self._points, outcomes, strict=True)
+        ]
+
+    def write_table(self) -> None:
+        """Replace results.csv with what is known so far."""
+        rows = self.rows()
+        text = io.StringIO()
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow(rows[0])
+        writer.writerows(map(_cell, row.values()) for row in rows)
+        write_atomically(self.table, text.getvalue().encode(errors="replace"))
+
+    def _own_cells(self, point: Point, outcome: Outcome | None) -> dict[str, Any]:
+        if outcome is None:
+            return dict.fromkeys(_OWN_COLUMNS) | {"status": "pending"}
+        return {
+            "status": "failed" if outcome.error else "ok",
+            "error": outcome.error and " ".join(outcome.error.split()),
+            "notebook": self._notebook(point) if outcome.notebook or not outcome.error else None,
+            "versions": " ".join(f"{name}={number}" for name, number in outcome.versions.items()),
+        }
+
+    def _notebook(self, point: Point) -> str:
+        return f"notebooks/{self._chapter}-{point.key}.ipynb"
+
+    def _record_path(self, point: Point) -> Path:
+        return self._records / f"{point.key}.json"
+
+
+def _columns(names: list[str], prefix: str, taken: set[str]) -> dict[str, str]:
+    """A column for each name, with a prefix where the name is in use."""
+    columns = {}
+    for name in dict.fromkeys(names):
+        column = name
+        while column in taken:
+            column = prefix + column
+        taken.add(column)
+        columns[name] = column
+    return columns
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, list):
+        return json.dumps(value)
+    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+        return "'" + value  # A spreadsheet would run it as a formula.
+    return value
