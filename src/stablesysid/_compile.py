@@ -16,6 +16,8 @@ from typing import Any
 import numba
 from platformdirs import user_cache_path
 
+_config: Any = numba.config  # Its settings are made at import, where mypy cannot see them.
+
 # Each module of kernels, with a digest of its source and of the kernel modules that it imports.
 _digests: dict[str, str] = {}
 
@@ -28,11 +30,11 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
         if folder is None:
             return numba.njit(**options)(function)
         # Numba reads the setting while it decorates, so other packages' kernels are not moved.
-        previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        previous, _config.CACHE_DIR = _config.CACHE_DIR, str(folder)
         try:
             return numba.njit(cache=True, **options)(function)
         finally:
-            numba.config.CACHE_DIR = previous
+            _config.CACHE_DIR = previous
 
     return decorate
 
@@ -52,7 +54,7 @@ def _digest(module: ModuleType) -> str:
 
 def _cache_folder(digest: str) -> Path | None:
     """Return a writable folder, or None if there is none and every process must compile."""
-    folder = Path(numba.config.CACHE_DIR or user_cache_path("stablesysid") / "kernels") / digest
+    folder = Path(_config.CACHE_DIR or user_cache_path("stablesysid") / "kernels") / digest
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError:

@@ -18,8 +18,8 @@ def close(first, second):
     a, b = Decimal(first), Decimal(second)
     if not set(first + second) & set(".e"):
         return a == b
-    finer = min(a.as_tuple(), b.as_tuple(), key=lambda number: number.exponent)
-    last_digit = Decimal(10) ** finer.exponent if len(finer.digits) >= 3 else 0
+    _, digits, exponent = max(abs(a), abs(b)).as_tuple()
+    last_digit = Decimal(10) ** exponent if a.same_quantum(b) and len(digits) >= 3 else 0
     return abs(a - b) <= max(ABSOLUTE + RELATIVE * max(abs(a), abs(b)), last_digit)
 
 

@@ -64,6 +64,7 @@ def build_book(
                 "external_toc_path": (root / "_toc.yml").as_posix(),
                 "latex_individualpages": False,
                 "nitpicky": strict,
+                "stablesysid_execute": False,
                 "stablesysid_profile": profile,
             },
             quiet=True,

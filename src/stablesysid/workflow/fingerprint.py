@@ -56,7 +56,7 @@ def versions() -> dict[str, str]:
     names = ["stablesysid"] + [
         re.split(r"[^\w.-]", requirement)[0]
         for requirement in metadata.requires("stablesysid") or ()
-        if re.search(r"extra == (?!.(book|control|parquet))", requirement) is None
+        if re.search(r"extra == (?!.book)", requirement) is None
     ]
     found = {"python": platform.python_version()}
     for name in names:

@@ -47,7 +47,7 @@ def kernel_manager_class(
         def kernel_spec(self) -> KernelSpec:
             return spec
 
-        async def start_kernel(self, **options: Any) -> None:
+        async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
             self.connection_file = str(scratch / "kernel.json")
             # Kernels that start together can pick the same TCP port; socket files cannot clash.
             if os.name == "posix" and len(os.fsencode(scratch)) <= _LONGEST_SOCKET_FOLDER:

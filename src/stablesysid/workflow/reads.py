@@ -2,25 +2,27 @@
 
 import json
 import os
+import re
 import sys
 import sysconfig
 from pathlib import Path
 from typing import Any
 
 # Compiled code and fonts are no data; the library's own files are in the cache's key.
-_IGNORED_SUFFIXES = (".pyc", ".nbi", ".nbc", ".ttf", ".otf")
+_NOT_DATA = re.compile(r"(\.(pyc|nbi|nbc|ttf|otf)|fontlist-v[\d.]+json|python3\d+\.zip)$")
 
 
 def watch(log: str) -> None:
     """In a kernel: from now on, note in `log` each file that Python opens outside itself."""
     libraries = (sysconfig.get_path(key) for key in ("stdlib", "purelib", "platlib"))
-    ignored = (*libraries, str(Path(__file__).parents[1]), "/proc/", "/sys/", "/dev/")
+    folders = (*libraries, str(Path(__file__).parents[1]), "/proc", "/sys", "/dev")
+    ignored = tuple(folder + os.sep for folder in folders)
     descriptor = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
 
     def note(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and not isinstance(arguments[0], int):
             name = os.fsdecode(arguments[0])
-            if not name.startswith(ignored) and not name.endswith(_IGNORED_SUFFIXES):
+            if not name.startswith(ignored) and not _NOT_DATA.search(name):
                 written = bool(arguments[2] & (os.O_TRUNC | os.O_EXCL))
                 os.write(descriptor, json.dumps([name, written]).encode() + b"\n")
 

@@ -12,6 +12,7 @@ def setup(app: Sphinx) -> dict[str, Any]:
     app.setup_extension("myst_nb")
     app.setup_extension("sphinx_proof")
     app.add_config_value("stablesysid_profile", "default", "env")
+    app.add_config_value("stablesysid_execute", True, "")
     app.add_source_parser(pages.PageParser, override=True)
     app.connect("env-get-outdated", pages.execute_and_list_outdated)
     app.add_transform(boxes.TitledBoxes)

@@ -24,6 +24,7 @@ _DIRECTIVE = re.compile(
     r"(?P<body>(?:.*\n)*?)(?P=fence)$",
     re.MULTILINE,
 )
+_MATH_BLOCK = re.compile(r"^```\{math\}\n:label: (\S+)\n((?:.*\n)*?)```$", re.MULTILINE)
 _EQUATION_LABEL = re.compile(r"\$\$ *\(([\w:.-]+)\)$", re.MULTILINE)
 
 
@@ -51,14 +52,26 @@ def portable(notebook: NotebookNode, titles: Mapping[str, str]) -> NotebookNode:
         cells.append(cell)
         if caption := cell.metadata.get("mystnb", {}).get("figure", {}).get("caption"):
             cells.append(v4.new_markdown_cell(f"**Figure.** {caption}"))
-    for cell in cells:
-        if cell.cell_type == "markdown":
-            text = _ROLE.sub(lambda role: _plain_role(*role.groups(), glued, titles), cell.source)
-            text = _EQUATION_LABEL.sub(r"\\tag*{(\1)}$$", _TARGET.sub("", text))
-            cell.source = _DIRECTIVE.sub(_plain_directive, text)
+    prose = [cell for cell in cells if cell.cell_type == "markdown"]
+    titles = {**titles, **_number_equations(prose)}
+    for cell in prose:
+        text = _ROLE.sub(lambda role: _plain_role(role[1], role[2], glued, titles), cell.source)
+        cell.source = _DIRECTIVE.sub(_plain_directive, _TARGET.sub("", text))
     notebook.cells = cells
     del notebook.metadata["source_map"]
     return notebook
+
+
+def _number_equations(cells: list[NotebookNode]) -> dict[str, str]:
+    """Turn the labels of equations into numbers, and return the number of each label."""
+    numbers: dict[str, str] = {}
+
+    def tag(label: re.Match[str]) -> str:
+        return rf"\tag{{{numbers.setdefault(label[1], str(len(numbers) + 1))}}}$$"
+
+    for cell in cells:
+        cell.source = _EQUATION_LABEL.sub(tag, _MATH_BLOCK.sub(r"$$\n\2$$ (\1)", cell.source))
+    return numbers
 
 
 def _plain_role(name: str, text: str, glued: Mapping[str, str], titles: Mapping[str, str]) -> str:
@@ -71,7 +84,9 @@ def _plain_role(name: str, text: str, glued: Mapping[str, str], titles: Mapping[
         return f"*{titles.get(text, text)}*"
     if name.startswith("cite"):
         return f"[{text}]"
-    return {"numref": "the figure", "eq": f"({text})", "math": f"${text}$"}.get(name, f"`{text}`")
+    if name == "eq":
+        return f"({titles.get(text, text)})"
+    return {"numref": "the figure", "math": f"${text}$"}.get(name, f"`{text}`")
 
 
 def _plain_directive(directive: re.Match[str]) -> str:

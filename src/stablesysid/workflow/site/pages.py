@@ -48,7 +48,8 @@ def execute_and_list_outdated(app: Sphinx, env: BuildEnvironment, *_: set[str]) 
     chapters = {docname: page for docname, page in pages.items() if is_chapter(page.text)}
     cache = cache_of(app)
     try:
-        cache.refresh(list(chapters.values()), report=logging.getLogger(__name__).info)
+        if app.config.stablesysid_execute:
+            cache.refresh(list(chapters.values()), report=logging.getLogger(__name__).info)
     except (ChapterError, InputError) as error:
         raise SphinxError(str(error)) from None
 
