@@ -1,0 +1,78 @@
+"""The examples in the README and the manual run, and the manual names every option."""
+
+import doctest
+import re
+import shlex
+from pathlib import Path
+
+import click
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from stablesysid.cli import main
+
+PROJECT = Path(__file__).resolve().parents[2]
+README = PROJECT / "README.md"
+MANUAL = sorted((PROJECT / "book" / "reference").glob("*.md"))
+BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture
+def measurements(tmp_path, monkeypatch):
+    """Enter a folder that holds the file which the examples call the user's own."""
+    from stablesysid.examples import tank_rig
+
+    record = tank_rig(600, rng=np.random.default_rng(0))
+    table = np.column_stack([np.arange(len(record.inputs)), record.inputs, record.outputs])
+    monkeypatch.chdir(tmp_path)
+    np.savetxt("measurements.csv", table, delimiter=",", header="time,pump,level", comments="")
+
+
+def commands(script):
+    lines = (line.removeprefix("$ ") for line in script.replace("\\\n", " ").splitlines())
+    pattern = re.compile(r"(?:\.venv/bin/)?stablesysid (.*)")
+    return [shlex.split(found[1], True) for line in lines if (found := pattern.match(line))]
+
+
+def test_the_examples_of_the_readme_run(measurements):
+    namespace, n_commands = {}, 0
+    for language, code in BLOCK.findall(README.read_text(encoding="utf-8")):
+        if language == "python":
+            exec(compile(code, "README.md", "exec"), namespace)
+        for arguments in commands(code):
+            # The whole book is built by CI, which would otherwise do so twice.
+            if arguments[0] != "book":
+                done = CliRunner().invoke(main, arguments, catch_exceptions=False)
+                assert done.exit_code == 0, (arguments, done.output)
+                n_commands += 1
+    assert n_commands > 0
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in [README, *MANUAL] if b">>>" in page.read_bytes()],
+    ids=lambda p: p.name,
+)
+def test_sessions_print_what_they_show(page, measurements):
+    blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
+    session = "\n".join(code for _, code in blocks if code.startswith(">>>"))
+    examples = doctest.DocTestParser().get_doctest(session, {}, page.name, str(page), 0)
+    outcome = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples)
+    assert (outcome.failed, outcome.attempted > 0) == (0, True)
+
+
+@pytest.mark.parametrize("page", [README, *MANUAL], ids=lambda page: page.name)
+def test_commands_shown_use_options_that_exist(page):
+    for language, code in BLOCK.findall(page.read_text(encoding="utf-8")):
+        for name, *arguments in commands(code) if language in ("sh", "bash", "console") else ():
+            command = main if name.startswith("-") else main.get_command(click.Context(main), name)
+            known = {flag for p in command.params for flag in (*p.opts, *p.secondary_opts)}
+            used = {word.split("=")[0] for word in arguments if re.match(r"--\w", word)}
+            assert used <= known | {"--help"}, name
+
+
+def test_the_links_of_the_readme_lead_to_files():
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", README.read_text(encoding="utf-8"))
+    assert targets
+    assert [target for target in targets if not (PROJECT / target).exists()] == []
