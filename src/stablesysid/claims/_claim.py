@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from stablesysid.claims._evidence import Evidence, Outcome, Role
+from stablesysid.claims._evidence import ROUND_OFF, Evidence, Outcome, Role
 from stablesysid.display import Summary, Table
 
 Verdict = Literal["holds", "corrected", "fails", "inconclusive"]
@@ -96,15 +96,12 @@ class ClaimResult(Summary):
 
 def evidence_row(item: Evidence) -> list[str]:
     """Return the role, description, measurement, prediction and outcome as text."""
-    measured = _number(item.measured)
-    if item.standard_error > 1e-12:
+    # Round-off differs between machines, and says nothing.
+    negligible = 10 * ROUND_OFF * (abs(item.target) or float(item.outcome == "met"))
+    measured = "0" if abs(item.measured) < negligible < np.inf else f"{item.measured:.4g}"
+    if item.standard_error > negligible:
         measured += f" ± {item.standard_error:.2g}"
     if item.constant is not None:
         measured += f" (constant {item.constant:.3g})"
-    predicted = f"{item.relation} {_number(item.target)}"
+    predicted = f"{item.relation} {item.target:.4g}"
     return [item.role, item.description, measured, predicted, item.outcome]
-
-
-def _number(value: float) -> str:
-    # Round-off differs between machines, and says nothing.
-    return "0" if abs(value) < 1e-12 else f"{value:.4g}"
