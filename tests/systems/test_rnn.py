@@ -1,3 +1,5 @@
+from itertools import accumulate
+
 import numpy as np
 import pytest
 
@@ -42,6 +44,22 @@ def test_compiled_run_matches_a_plain_loop(name, sizes):
     rnn, inputs = random_rnn(rng, sizes, name, name), rng.standard_normal((30, sizes[1]))
     expected = plain_run(rnn, inputs, rnn.initial_state)
     np.testing.assert_allclose(rnn.predict(inputs), expected, rtol=1e-12, atol=1e-12)
+
+
+@pytest.mark.parametrize("n_steps", [0, 1, 3, 4, 9, 1003, 17_001])
+@pytest.mark.parametrize("rate", [0.0, 0.6, 1.0])
+def test_a_run_in_segments_is_exact_whether_or_not_the_rnn_forgets(n_steps, rate):
+    inputs = np.random.default_rng(0).integers(-3, 4, n_steps)
+    options = {"state_activation": "identity", "output_activation": "identity"}
+    rnn = RNN(rate, 1.0, 1.0, 0.0, initial_state=[5.0], **options)
+    states = np.array(list(accumulate(inputs, lambda state, x: rate * state + x, initial=5.0)))
+    np.testing.assert_allclose(rnn.predict(inputs)[:, 0], states[:-1], rtol=0, atol=1e-14)
+
+
+def test_the_compiled_tanh_is_accurate_from_tiny_to_huge():
+    sizes = np.concatenate([np.geomspace(1e-300, 1e300, 2000), np.linspace(0, 22, 20_000)])
+    inputs = np.concatenate([sizes, -sizes])
+    np.testing.assert_allclose(RNN(0, 0, 0, 1).predict(inputs)[:, 0], np.tanh(inputs), rtol=2e-15)
 
 
 def test_parameters_round_trip_in_the_documented_order():

@@ -57,7 +57,7 @@ def test_gradient_matches_finite_differences(sizes, state, output, loss, clip):
 
 
 def test_gradient_matches_complex_steps_of_a_plain_loop_to_full_precision():
-    family, (params,), x, y = problem((3, 2, 2), "tanh", "tanh", n_members=1)
+    family, (params,), x, y = problem((3, 2, 2), "tanh", "tanh", n_members=1, n_steps=403)
     shifted = params + 1e-30j * np.eye(len(params))
     A, B, b, C, D, c, state = np.split(shifted, np.cumsum([9, 6, 3, 6, 4, 2]), axis=1)
     total = 0

@@ -1,21 +1,37 @@
 """Compiled losses of many RNNs on one record.
 
 One small RNN is a chain of dependent operations and leaves the processor idle. A block of RNNs
-advances together instead, with the member as the innermost index, so that every loop vectorises.
+advances together instead, one member in each lane.
 """
 
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numba
 import numpy as np
 
 from stablesysid._arrays import Array
 from stablesysid._compile import kernel
-from stablesysid.systems._rnn_recurrence import ABSOLUTE, SOFTMAX, Layout, activate_all
-from stablesysid.systems._scalar import exp
+from stablesysid.systems._lane_activations import inlined, values_and_slopes
+from stablesysid.systems._lanes import (
+    WIDTH,
+    add,
+    aligned,
+    fused,
+    if_less,
+    load,
+    spread,
+    square_root,
+    store,
+    subtract,
+)
+from stablesysid.systems._rnn_gradient import ABSOLUTE, SOFTMAX
 
-# A block's weights and states should stay in the first-level cache.
-_BLOCK = 64
+# The number of states, then the code and parameter of the state and output activations.
+Layout = tuple[int, int, float, int, float]
+
+# Four sets of lanes keep the processor busy, and their sums still fit in its registers.
+_BLOCK = 4 * WIDTH
 # Less work than this, in multiplications, does not repay starting threads.
 _THREADED_WORK = 5e6
 
@@ -33,113 +49,137 @@ def summed_losses(
     order = np.argsort(windows[:, 1], kind="stable")
     n_blocks = -(-len(params) // _BLOCK)
     padded = order[np.minimum(np.arange(n_blocks * _BLOCK), len(params) - 1)]
-    weights, spans = (
-        np.ascontiguousarray(rows[padded].reshape(n_blocks, _BLOCK, -1).transpose(0, 2, 1))
-        for rows in (params, windows)
-    )
+    # Each block has a row for each parameter, then two for the window.
+    table = np.hstack([params, windows])[padded].reshape(n_blocks, _BLOCK, -1)
+    blocks = aligned(n_blocks, table.shape[2], _BLOCK)
+    blocks[:] = table.transpose(0, 2, 1)
     sums = np.zeros((n_blocks, _BLOCK))
-
-    def run(block: int) -> None:
-        _sum_block(layout, weights[block], inputs, outputs, *scoring, spans[block], sums[block])
-
     n_threads = min(numba.config.NUMBA_NUM_THREADS, n_blocks)  # type: ignore[attr-defined]
+
+    def run(chosen: range) -> None:
+        work = aligned(2 * layout[0] + outputs.shape[1] + 2, _BLOCK)
+        scratch = aligned(2 * WIDTH)
+        for block in chosen:
+            _sum_block(layout, blocks[block], inputs, outputs, *scoring, work, scratch)
+            sums[block] = work[-1]
+
     if n_threads > 1 and params.size * len(inputs) > _THREADED_WORK:
+        n_parts = min(4 * n_threads, n_blocks)
         with ThreadPoolExecutor(n_threads) as pool:
-            list(pool.map(run, range(n_blocks)))
+            list(pool.map(run, [range(part, n_blocks, n_parts) for part in range(n_parts)]))
     else:
-        for block in range(n_blocks):
-            run(block)
+        run(range(n_blocks))
     result = np.empty(len(params))
     result[order] = sums.ravel()[: len(params)]
     return result
 
 
-@kernel(nogil=True, error_model="numpy", fastmath={"contract"})
+@kernel(nogil=True, error_model="numpy", _nrt=False)
 def _sum_block(
     layout: Layout,
-    weights: Array,
+    block: Array,
     inputs: Array,
     outputs: Array,
     loss: int,
     clip: float,
-    spans: Array,
-    sums: Array,
+    work: Array,
+    scratch: Array,
 ) -> None:
+    """The rows of `work` are two alternating states, the predictions, the losses and their sums."""
     n, state_code, state_parameter, output_code, output_parameter = layout
-    p, q = inputs.shape[1], outputs.shape[1]
-    flat = weights.reshape(-1)
-    output_start = n * (n + p + 1)
-    state = flat[-n * _BLOCK :].copy()
-    following, predictions = np.empty(n * _BLOCK), np.empty(q * _BLOCK)
-    losses, peaks = np.empty(_BLOCK), np.empty(_BLOCK)
-    first, last = int(spans[0].min()), int(spans[1].max())
-    for t in range(last):
-        if t >= first:
-            _affine(flat, output_start, q, n, state, inputs, t, predictions)
-            activate_all(output_code, output_parameter, predictions)
-            if loss == SOFTMAX:
-                _cross_entropies(predictions, outputs, t, peaks, losses)
-            else:
-                _distances(predictions, outputs, t, loss == ABSOLUTE, losses)
-            for k in range(_BLOCK):
-                # Written so that a NaN, from a run that overflowed, costs the whole clip.
-                clipped = losses[k] if losses[k] < clip else clip
-                sums[k] += clipped if (spans[0, k] <= t) & (t < spans[1, k]) else 0.0
-        _affine(flat, 0, n, n, state, inputs, t, following)
-        activate_all(state_code, state_parameter, following)
-        for k in range(n * _BLOCK):
-            state[k] = following[k]
-
-
-@kernel(inline="always")
-def _affine(
-    weights: Array, start: int, rows: int, n: int, state: Array, inputs: Array, t: int, out: Array
-) -> None:
-    """Apply the state matrix, input matrix and bias that are stored from `start` on."""
-    p = inputs.shape[1]
-    for i in range(rows):
-        # Unsigned offsets spare the check for negative indices, which blocks vectorisation.
-        row = np.uint64(i * _BLOCK)
-        bias = np.uint64((start + rows * (n + p) + i) * _BLOCK)
-        weight = np.uint64((start + i * n) * _BLOCK)
-        for k in range(np.uint64(_BLOCK)):
-            out[row + k] = weights[bias + k] + weights[weight + k] * state[k]
-        for j in range(1, n):
-            weight, source = np.uint64((start + i * n + j) * _BLOCK), np.uint64(j * _BLOCK)
-            for k in range(np.uint64(_BLOCK)):
-                out[row + k] += weights[weight + k] * state[source + k]
-        for j in range(p):
-            weight, value = np.uint64((start + rows * n + i * p + j) * _BLOCK), inputs[t, j]
-            for k in range(np.uint64(_BLOCK)):
-                out[row + k] += weights[weight + k] * value
-
-
-@kernel(inline="always")
-def _distances(predictions: Array, outputs: Array, t: int, root: bool, losses: Array) -> None:
+    p, q, n_params = inputs.shape[1], outputs.shape[1], len(block) - 2
+    predictions, losses, sums = 2 * n * _BLOCK, (2 * n + q) * _BLOCK, (2 * n + q + 1) * _BLOCK
+    first, last = len(inputs), 0
     for k in range(_BLOCK):
-        losses[k] = 0.0
-    for i in range(outputs.shape[1]):
-        row, target = np.uint64(i * _BLOCK), outputs[t, i]
-        for k in range(np.uint64(_BLOCK)):
-            error = predictions[row + k] - target
-            losses[k] += error * error
-    if root:
-        for k in range(_BLOCK):
-            losses[k] = np.sqrt(losses[k])
+        first, last = min(first, int(block[-2, k])), max(last, int(block[-1, k]))
+        work[-1, k] = 0.0
+        for i in range(n):
+            work[i, k] = block[n_params - n + i, k]
+    for t in range(last):
+        now, following = (t & 1) * n * _BLOCK, (~t & 1) * n * _BLOCK
+        for i in range(n):
+            units = _units(block, 0, n, i, n, work, now, inputs, t)
+            _activate(state_code, state_parameter, units, work, following + i * _BLOCK, scratch)
+        if t < first:
+            continue
+        for i in range(q):
+            units = _units(block, n * (n + p + 1), q, i, n, work, now, inputs, t)
+            _activate(output_code, output_parameter, units, work, predictions + i * _BLOCK, scratch)
+        if loss == SOFTMAX:
+            _cross_entropies(work, 2 * n, outputs, t)
+        for lane in range(0, _BLOCK, WIDTH):
+            if loss == SOFTMAX:
+                value = load(work, losses + lane)
+            else:
+                value = spread(0.0)
+                for i in range(q):
+                    error = subtract(load(work, predictions + i * _BLOCK + lane), outputs[t, i])
+                    value = fused(error, error, value)
+                if loss == ABSOLUTE:
+                    value = square_root(value)
+            # A NaN, from a run that overflowed, costs the whole clip.
+            value = if_less(value, clip, value, clip)
+            value = if_less(t, load(block, n_params * _BLOCK + lane), 0.0, value)
+            value = if_less(t, load(block, (n_params + 1) * _BLOCK + lane), value, 0.0)
+            store(work, sums + lane, add(load(work, sums + lane), value))
 
 
-@kernel(error_model="numpy")
-def _cross_entropies(logits: Array, labels: Array, t: int, peaks: Array, losses: Array) -> None:
+@inlined
+def _row(array: Array, at: int) -> tuple[Any, Any, Any, Any]:
+    return (
+        load(array, at),
+        load(array, at + WIDTH),
+        load(array, at + 2 * WIDTH),
+        load(array, at + 3 * WIDTH),
+    )
+
+
+@inlined
+def _units(
+    block: Array,
+    start: int,
+    size: int,
+    i: int,
+    n: int,
+    work: Array,
+    now: int,
+    inputs: Array,
+    t: int,
+) -> tuple[Any, Any, Any, Any]:
+    """Return the input of unit i in the layer of `size` units whose weights begin at `start`."""
+    p = inputs.shape[1]
+    a, b, c, d = _row(block, (start + size * (n + p) + i) * _BLOCK)
+    for j in range(p):
+        w, x = _row(block, (start + size * n + i * p + j) * _BLOCK), inputs[t, j]
+        a, b, c, d = fused(w[0], x, a), fused(w[1], x, b), fused(w[2], x, c), fused(w[3], x, d)
+    for j in range(n):
+        w, s = _row(block, (start + i * n + j) * _BLOCK), _row(work, now + j * _BLOCK)
+        a, b = fused(w[0], s[0], a), fused(w[1], s[1], b)
+        c, d = fused(w[2], s[2], c), fused(w[3], s[3], d)
+    return a, b, c, d
+
+
+@inlined
+def _activate(
+    code: int, parameter: float, units: Any, work: Array, at: int, scratch: Array
+) -> None:
+    store(work, at, values_and_slopes(code, parameter, units[0], scratch)[0])
+    store(work, at + WIDTH, values_and_slopes(code, parameter, units[1], scratch)[0])
+    store(work, at + 2 * WIDTH, values_and_slopes(code, parameter, units[2], scratch)[0])
+    store(work, at + 3 * WIDTH, values_and_slopes(code, parameter, units[3], scratch)[0])
+
+
+@kernel(error_model="numpy", _nrt=False)
+def _cross_entropies(work: Array, first: int, labels: Array, t: int) -> None:
+    """Score the logits in the rows from `first` on, and write the losses in the row after them."""
     q = labels.shape[1]
     for k in range(_BLOCK):
-        peaks[k], losses[k] = logits[k], 0.0
-    for i in range(1, q):
-        for k in range(_BLOCK):
-            peaks[k] = max(peaks[k], logits[i * _BLOCK + k])
-    for i in range(q):
-        for k in range(_BLOCK):
-            losses[k] += exp(logits[i * _BLOCK + k] - peaks[k])
-    for k in range(_BLOCK):
-        log_partition, losses[k] = peaks[k] + np.log(losses[k]), 0.0
+        peak, partition, value = -np.inf, 0.0, 0.0
         for i in range(q):
-            losses[k] += labels[t, i] * (log_partition - logits[i * _BLOCK + k])
+            peak = max(peak, work[first + i, k])
+        for i in range(q):
+            partition += np.exp(work[first + i, k] - peak)
+        log_partition = peak + np.log(partition)
+        for i in range(q):
+            value += labels[t, i] * (log_partition - work[first + i, k])
+        work[first + q, k] = value

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from stablesysid._arrays import Array, as_count, as_matrix, as_series, as_vector
 from stablesysid.display import Summary, Table
 from stablesysid.errors import InputError
-from stablesysid.systems._rnn_recurrence import run_forwards
+from stablesysid.systems._rnn_recurrence import Weights, run
 from stablesysid.systems.activations import Activation, activation
 from stablesysid.systems.lure import LureSystem
 
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 # The order of the weights in a flat parameter vector.
 WEIGHT_NAMES = ("A", "B", "state_bias", "C", "D", "output_bias", "initial_state")
+# A long record runs in pieces of this many steps, so that its states are never all in memory.
+_CHUNK = 16_384
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,8 +126,18 @@ class RNN(Summary):
 
     def predict(self, inputs: ArrayLike, *, initial_state: ArrayLike | None = None) -> Array:
         """Return the outputs, of shape (T, q), of a run from the initial state."""
-        signals = self._signals(inputs, initial_state, np.empty((0, self.n_states)))
-        return self.output_activation(signals @ self._output_weights().T)
+        inputs, weights = as_series(inputs, "inputs", None, self.n_inputs), self._padded()
+        if initial_state is not None:
+            weights.start[: self.n_states] = as_vector(
+                initial_state, "initial_state", self.n_states
+            )
+        links = (self.state_activation, self.output_activation)
+        outputs = np.empty((len(inputs), self.n_outputs))
+        for first in range(0, len(inputs), _CHUNK):
+            rows = slice(first, first + _CHUNK)
+            outputs[rows], _, tape = run(weights, links, inputs[rows])
+            weights.start[:] = tape[-1, 0]
+        return outputs
 
     def with_linear_output(self) -> RNN:
         """Return this RNN without its output activation."""
@@ -143,7 +155,12 @@ class RNN(Summary):
         if len(nonlinear) == 2 and kinds[0] != kinds[1]:
             return None
         n = self.n_states
-        rows = np.vstack([self._state_weights(), self._output_weights()])
+        rows = np.block(
+            [
+                [self.A, self.B, self.state_bias[:, None]],
+                [self.C, self.D, self.output_bias[:, None]],
+            ]
+        )
         is_unit = np.repeat([kind != linear for kind in kinds], [n, self.n_outputs])
         direct, units = rows * ~is_unit[:, None], rows[is_unit]
         routing = np.eye(len(rows))[:, is_unit]
@@ -162,23 +179,12 @@ class RNN(Summary):
             activation=(nonlinear or kinds)[0],
         )
 
-    def _state_weights(self) -> Array:
-        return np.column_stack([self.A, self.B, self.state_bias])
-
-    def _output_weights(self) -> Array:
-        return np.column_stack([self.C, self.D, self.output_bias])
-
-    def _signals(self, inputs: ArrayLike, initial_state: ArrayLike | None, slopes: Array) -> Array:
-        """Run the recurrence, and return the rows (state, input, 1)."""
-        inputs = as_series(inputs, "inputs", None, self.n_inputs)
-        n = self.n_states
-        start = self.initial_state if initial_state is None else initial_state
-        signals = np.empty((len(inputs), n + self.n_inputs + 1))
-        signals[:1, :n] = as_vector(start, "initial_state", n)
-        signals[:, n:-1], signals[:, -1] = inputs, 1.0
-        kind = self.state_activation
-        run_forwards(kind.code, kind.parameter, self._state_weights(), signals, slopes)
-        return signals
+    def _padded(self) -> Weights:
+        n, weights = self.n_states, Weights.zeros(self.n_states, self.n_inputs, self.n_outputs)
+        weights.A[:n, :n], weights.C[:, :n], weights.start[:n] = self.A, self.C, self.initial_state
+        weights.drive[:, :n] = np.vstack([self.B.T, self.state_bias])
+        weights.direct[:] = np.vstack([self.D.T, self.output_bias])
+        return weights
 
     def _summary(self) -> Table:
         rows = [

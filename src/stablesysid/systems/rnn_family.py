@@ -8,12 +8,11 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_softmax
 
 from stablesysid._arrays import Array, as_count, as_matrix, as_series, as_vector
 from stablesysid.errors import InputError
+from stablesysid.systems._rnn_gradient import ABSOLUTE, SOFTMAX, SQUARE, loss_and_gradient
 from stablesysid.systems._rnn_population import summed_losses
-from stablesysid.systems._rnn_recurrence import ABSOLUTE, SOFTMAX, SQUARE, run_backwards
 from stablesysid.systems.activations import Activation, activation
 from stablesysid.systems.rnn import RNN, weight_shapes
 
@@ -172,21 +171,13 @@ class RNNFamily:
         warmup: int = 0,
     ) -> tuple[float, Array]:
         """Return one RNN's mean loss and its gradient, by back-propagation through time."""
-        code, clip = _scoring(loss, clip)
-        rnn, (inputs, outputs) = self.system(params), self._record(inputs, outputs, warmup)
-        n, n_scored = self.n_states, len(inputs) - warmup
-        unit_pulls = np.zeros((len(inputs), n))
-        signals = rnn._signals(inputs, None, unit_pulls)
-        with np.errstate(over="ignore", invalid="ignore"):
-            units = signals @ rnn._output_weights().T
-            losses, pulls = _step_losses(code, self.output_activation(units), outputs)
-            pulls *= self.output_activation.derivative(units)
-            pulls[:warmup] = pulls[~(losses < clip)] = 0.0
-            start = run_backwards(np.hstack([rnn.A.T, rnn.C.T]).copy(), pulls, unit_pulls)
-            blocks = [unit_pulls.T @ signals, pulls.T @ signals]
-        parts = [part.ravel() for M in blocks for part in (M[:, :n], M[:, n:-1], M[:, -1])]
-        value = np.fmin(losses[warmup:], clip).mean()
-        return float(value), np.concatenate([*parts, start]) / n_scored
+        weights, record = self.system(params)._padded(), self._record(inputs, outputs, warmup)
+        links = (self.state_activation, self.output_activation)
+        value, by = loss_and_gradient(weights, links, record, _scoring(loss, clip), int(warmup))
+        n, n_scored = self.n_states, len(record[0]) - warmup
+        state_parts = (by.A[:n, :n], by.drive[:-1, :n].T, by.drive[-1, :n])
+        parts = (*state_parts, by.C[:, :n], by.direct[:-1].T, by.direct[-1], by.start[:n])
+        return value / n_scored, np.concatenate([part.ravel() for part in parts]) / n_scored
 
     def _shapes(self) -> dict[str, tuple[int, ...]]:
         return weight_shapes(self.n_states, self.n_inputs, self.n_outputs)
@@ -229,17 +220,3 @@ def _scoring(loss: str, clip: float) -> tuple[int, float]:
     if not clip > 0:
         raise InputError(f"clip must be positive, not {clip}. Leave it out to clip nothing.")
     return _LOSS_CODES[loss], float(clip)
-
-
-def _step_losses(code: int, predictions: Array, outputs: Array) -> tuple[Array, Array]:
-    """Return each step's loss, and its derivative in the predictions."""
-    if code == SOFTMAX:
-        logs = log_softmax(predictions, axis=1)
-        weighted = np.exp(logs) * outputs.sum(axis=1, keepdims=True)
-        return -(outputs * logs).sum(axis=1), weighted - outputs
-    errors = predictions - outputs
-    squares = np.einsum("ti,ti->t", errors, errors)
-    if code == SQUARE:
-        return squares, 2 * errors
-    norms = np.sqrt(squares)
-    return norms, errors / np.where(norms > 0, norms, 1.0)[:, None]
