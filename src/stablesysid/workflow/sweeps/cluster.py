@@ -15,6 +15,7 @@ from typing import Any
 
 from stablesysid.errors import InputError, StablesysidWarning, require_extra
 from stablesysid.workflow.execution import ChapterError
+from stablesysid.workflow.fingerprint import file_digest
 from stablesysid.workflow.sweeps.grid import Point
 from stablesysid.workflow.sweeps.task import Job, Outcome, Recorder, run_point
 
@@ -26,7 +27,7 @@ _MOST_SUBMITTED = 2_000
 
 @contextmanager
 def connect(scheduler: Any) -> Iterator[Any]:
-    """A client for an address, a scheduler file or a cluster. The caller's own client stays open."""
+    """A client for an address, a scheduler file or a cluster. The caller's own stays open."""
     distributed = require_extra("distributed", "cluster")
     if isinstance(scheduler, distributed.Client):
         yield scheduler
@@ -101,7 +102,11 @@ def _record_finished(running: dict[Any, Point], record: Recorder) -> bool:
             raise _lost_scheduler() from None
         except Exception as error:
             outcome = Outcome(f"Failed on the cluster: {type(error).__name__}: {error}")
-        record(running[future], outcome)
+        # Of the files that the worker read, only those that we see too can be checked on resuming.
+        shared = {
+            name: was for name, was in outcome.reads.items() if file_digest(Path(name)) == was
+        }
+        record(running[future], replace(outcome, reads=shared))
         del running[future]
     return bool(finished)
 
@@ -133,8 +138,7 @@ def _on_worker(job: Job, point: Point, contents: dict[str, bytes], key: str) -> 
         outcome = run_point(job, values, Path(folder), is_cancelled)
     if outcome is None:
         raise Reschedule
-    # The key covers the files that were sent. Any other is the worker's own.
-    return replace(outcome, reads={})
+    return outcome
 
 
 def _place_for(name: str, digest: str) -> str:
