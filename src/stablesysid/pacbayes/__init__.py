@@ -9,6 +9,8 @@ from stablesysid.pacbayes.catoni import (
     theorem_a,
 )
 from stablesysid.pacbayes.certificate import Assumption, Certificate
+from stablesysid.pacbayes.gaussian_posterior import GaussianPosterior
+from stablesysid.pacbayes.gaussian_training import train_gaussian_posterior
 from stablesysid.pacbayes.gibbs import GibbsPosterior, gibbs_mode
 from stablesysid.pacbayes.holdout_bounds import theorem_c1, theorem_e
 from stablesysid.pacbayes.inversion import poisson_inverse
@@ -21,6 +23,7 @@ from stablesysid.pacbayes.tempering import gibbs_posterior
 __all__ = [
     "Assumption",
     "Certificate",
+    "GaussianPosterior",
     "GaussianPrior",
     "GibbsPosterior",
     "Loss",
@@ -47,4 +50,5 @@ __all__ = [
     "theorem_e",
     "theorem_f",
     "theorem_m",
+    "train_gaussian_posterior",
 ]

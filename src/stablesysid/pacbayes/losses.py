@@ -123,7 +123,7 @@ def square_loss(max_error: float) -> Loss:
     >>> loss.ceiling, loss.lipschitz, loss([0.5, 1.0], [0.0, 0.0]).tolist()
     (4.0, 4.0, [0.25, 1.0])
     """
-    max_error = as_positive(max_error, "max_error")
+    max_error = _squarable(max_error, "max_error")
     return Loss("square", max_error**2, 2 * max_error, max_error)
 
 
@@ -144,7 +144,7 @@ def clipped_loss(clip: float) -> Loss:
     >>> clipped_loss(1.0)([0.5, 30.0], [0.0, 0.0]).tolist()
     [0.25, 1.0]
     """
-    clip = as_positive(clip, "clip")
+    clip = _squarable(clip, "clip")
     return Loss("clipped", clip**2, 2 * clip, clip)
 
 
@@ -159,3 +159,9 @@ def softmax_loss(n_classes: int, max_logit: float) -> Loss:
     max_logit = as_positive(max_logit, "max_logit")
     ceiling = float(np.logaddexp(0.0, math.log(n_classes - 1) + 2 * max_logit))
     return Loss("softmax", ceiling, max(math.sqrt(2), max_logit * math.sqrt(n_classes)), max_logit)
+
+
+def _squarable(size: float, name: str) -> float:
+    if not 1e-70 < as_positive(size, name) < 1e70:
+        raise InputError(f"{name} is {size:g}, too extreme to compute with. Change the units.")
+    return float(size)

@@ -9,7 +9,6 @@ constant is that of the worst decay.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -82,11 +81,23 @@ def burst_size(
         raise InputError("Give exactly one of dependence and memory.")
     lag = 0 if memory is None else as_count(memory, "memory", minimum=0)
 
-    def cost(some: GainSequence, window: int) -> Array:
-        tail = weighted_tail(some, window, diameter, 0.0 if dependence is None else dependence, lag)
-        return (window + lag + 1) * loss.ceiling + loss.lipschitz * tail
-
-    return _minimise(cost, gains, lambda window: (window + lag + 1) * loss.ceiling)
+    decay = 0.0 if dependence is None else dependence
+    head = gains.head.reshape(-1, gains.head.shape[-1])
+    batch = GainSequence(head, gains.tail_scale.ravel(), gains.rate.ravel())
+    # With only θ̄ known, no window brings the tail below Wθ̄.
+    floor = product(
+        _error_gain(batch), 0.0 if isinstance(decay, GainSequence) else total_decay(decay)
+    )
+    best = np.full(len(head), np.inf)
+    for window in WINDOWS.tolist():
+        inside = (window + lag + 1) * loss.ceiling
+        active = np.flatnonzero(best > inside + loss.lipschitz * floor)
+        if not active.size:
+            break
+        tail = weighted_tail(batch[active], window, diameter, decay, lag)
+        best[active] = np.minimum(best[active], inside + loss.lipschitz * tail)
+        floor[np.isinf(best)] = np.inf
+    return best.reshape(gains.rate.shape)[()]
 
 
 def weighted_tail(
@@ -142,18 +153,3 @@ def _over_decay(dependence: Dependence, near: Array, slope: ArrayLike, level: Ar
     worst_near = (near / np.arange(1, n_near + 1)).max(axis=-1, initial=0.0)
     worst_far = np.add(slope, np.divide(level, n_near + 1))
     return product(total_decay(dependence), np.maximum(worst_near, worst_far))
-
-
-def _minimise(
-    cost: Callable[[GainSequence, int], Array], gains: GainSequence, floor: Callable[[int], float]
-) -> Any:
-    """Minimise over the window, dropping each sequence once longer windows cannot help it."""
-    head = gains.head.reshape(-1, gains.head.shape[-1])
-    batch = GainSequence(head, gains.tail_scale.ravel(), gains.rate.ravel())
-    best = cost(batch, 0)
-    for window in WINDOWS[1:].tolist():
-        active = np.flatnonzero(np.isfinite(best) & (best > floor(window)))
-        if not active.size:
-            break
-        best[active] = np.minimum(best[active], cost(batch[active], window))
-    return best.reshape(gains.rate.shape)[()]

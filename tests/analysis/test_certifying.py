@@ -1,0 +1,184 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from stablesysid import analysis
+from stablesysid.analysis import certifying, holdout
+from stablesysid.analysis.model_file import encode
+from stablesysid.errors import InputError, StablesysidWarning
+from stablesysid.trajectory import Trajectory
+
+pytestmark = pytest.mark.filterwarnings("ignore::stablesysid.errors.StablesysidWarning")
+
+PREFIX = 120
+
+
+def plant(n_steps, rng, *, bursts=0.0):
+    """Memory 3: a short filter of the input, noise, and rare disturbances that last four steps."""
+    u = rng.uniform(-1, 1, n_steps + 3)
+    knocks = np.convolve(rng.random(n_steps + 3) < bursts, np.ones(4), "valid") > 0
+    y = u[3:] + 0.5 * u[2:-1] + 0.02 * rng.standard_normal(n_steps) + 5.0 * knocks
+    return Trajectory(10 + 3 * u[3:], 100 + 20 * y, ["pump"], ["level"])
+
+
+def joined(first, second):
+    parts = (
+        np.vstack([getattr(run, name) for run in (first, second)]) for name in ("inputs", "outputs")
+    )
+    return Trajectory(*parts, first.input_names, first.output_names)
+
+
+@pytest.fixture(scope="module")
+def record():
+    return plant(3000, np.random.default_rng(0))
+
+
+@pytest.fixture(scope="module")
+def fits(record):
+    return {kind: analysis.fit(record[:PREFIX], one_step=kind) for kind in (False, True)}
+
+
+@pytest.fixture
+def certify(monkeypatch, record, fits):
+    """Certify records that start with the same prefix, without fitting it again each time."""
+
+    def known_fit(head, *, one_step, seed):
+        assert np.array_equal(head.outputs, record.outputs[:PREFIX])
+        return fits[one_step]
+
+    monkeypatch.setattr(certifying, "fit", known_fit)
+    return lambda run=record, **options: analysis.certify(run, prefix=PREFIX, **options)
+
+
+def clipped_risk(found, fresh):
+    model = found.model
+    run = model.predict if model.kind == "one_step" else model.simulate
+    errors = (fresh.outputs - run(fresh, warmup=0))[500:]
+    return np.mean(np.minimum(np.abs(errors), found.clip) ** 2)
+
+
+@pytest.mark.parametrize("one_step", [False, True])
+@pytest.mark.parametrize(
+    ("declaration", "theorem"), [({"memory": 3}, "E"), ({"dependence": 60.0}, "C1"), ({}, "M")]
+)
+def test_each_declaration_gets_its_theorem(certify, record, one_step, declaration, theorem):
+    found = certify(one_step=one_step, **declaration)
+    data = json.loads(json.dumps(found.to_dict()))
+    assert data["theorem"] == theorem
+    assert data["covers"] == ("one_step" if one_step else "free_run")
+    assert "clipped" in data["quantity"]
+    assert ("nothing about future" in data["quantity"]) == (theorem == "M")
+    assert all(data["assumptions"][status] for status in ("verified", "declared", "measured"))
+    assert data["clip"] == pytest.approx(2 * record.outputs[:PREFIX].std())
+    assert data["baseline"] == pytest.approx(record.outputs.var(), rel=0.1)
+    assert data["empirical_loss"] == pytest.approx((20 * 0.02) ** 2, rel=0.3)
+    assert data["empirical_loss"] < data["bound"] < data["baseline"]
+    assert not found.vacuous
+    assert not [text for text in found.warnings if "contradict" in text]
+    assert found.n_scored <= record.n_steps - PREFIX - declaration.get("memory", 0)
+
+
+@pytest.mark.parametrize("one_step", [False, True])
+def test_it_fails_no_more_often_than_its_confidence_allows(certify, record, one_step):
+    """The risk comes from bursts so rare that many hold-outs have none."""
+    rng, options = np.random.default_rng(1), {"one_step": one_step, "confidence": 0.8, "clip": 20}
+
+    def outcome(rest, memory):
+        return certify(joined(record[:PREFIX], rest), memory=memory, **options)
+
+    rests = [plant(1000, rng, bursts=0.0012) for _ in range(30)]
+    found = [outcome(rest, 3) for rest in rests]
+    risk = clipped_risk(found[0], plant(300_000, rng, bursts=0.0012))
+    assert np.mean([item.bound < risk for item in found]) <= 0.2
+    assert np.mean([item.certificate.empirical_loss < risk for item in found]) > 0.3
+
+
+def test_hold_out_rows_change_neither_model_nor_scaling_nor_clip(record):
+    wild = Trajectory(50 * record.inputs[PREFIX:], -7 * record.outputs[PREFIX:])
+    first, second = (
+        analysis.certify(run, one_step=True, memory=3, prefix=PREFIX)
+        for run in (record, joined(record[:PREFIX], wild))
+    )
+    assert encode(first.fit.model) == encode(second.fit.model)
+    assert (first.clip, first.n_scored) == (second.clip, second.n_scored)
+    assert first.certificate.constants == second.certificate.constants
+    assert second.vacuous
+    assert "VACUOUS" in str(second)
+    assert any("saturates" in text for text in second.warnings)
+    assert any("exceed the clip" in text for text in second.warnings)
+
+
+@pytest.mark.parametrize("one_step", [False, True])
+def test_the_saved_model_is_the_one_that_was_scored(certify, record, tmp_path, one_step):
+    spiked = replace(record, inputs=np.where(np.arange(3000)[:, None] == 2500, 90, record.inputs))
+    found = certify(spiked, one_step=one_step, memory=3, clip=1e4)
+    found.model.save(tmp_path / "model.json")
+    model = analysis.load_model(tmp_path / "model.json")
+    assert model.certificate["bound"] == found.bound
+    errors = spiked.outputs - (model.predict if one_step else model.simulate)(spiked)
+    assert np.mean(errors[-found.n_scored :] ** 2) == pytest.approx(
+        found.certificate.empirical_loss, rel=0.01
+    )
+    assert np.abs(errors).max() < 100  # Unsaturated, the spike would cost over 500.
+
+
+@pytest.mark.parametrize("one_step", [False, True])
+def test_gains_in_the_users_units_cover_changes_in_the_record(certify, record, one_step):
+    model, rng = certify(one_step=one_step, dependence=1.0).model, np.random.default_rng(2)
+    gains = holdout.record_gains(model, holdout._input_scaling(model)[1]).terms(100)
+    run, ratios = record[:120], []
+    for step in rng.normal(size=(30, 2)) * [1, one_step]:
+        moved = replace(run)
+        moved.inputs[20] += step[0]
+        moved.outputs[20] += step[1]
+        change = np.abs(holdout._predict(model, moved) - holdout._predict(model, run))[-100:, 0]
+        assert (change <= gains * np.linalg.norm(step) * (1 + 1e-9) + 1e-9).all()
+        ratios.append(change[0] / (gains[0] * np.linalg.norm(step)))
+    assert max(ratios) > 0.5
+
+
+def test_declared_ranges_become_the_limits_and_are_enforced(certify):
+    found = certify(memory=3, ranges={"pump": (7, 13), "level": (0, 200)})
+    assert found.model.limits == {"pump": (7.0, 13.0)}
+    with pytest.raises(InputError, match="'pump' leaves its declared range"):
+        certify(memory=3, ranges={"pump": (7, 12.99)})
+
+
+def test_residuals_that_outlast_the_memory_raise_a_warning(certify, record):
+    drift = np.where(np.arange(3000) < PREFIX, 0, np.sin(np.arange(3000) / 100))[:, None]
+    with pytest.warns(StablesysidWarning, match="contradict the declared memory.*residuals"):
+        certify(replace(record, outputs=record.outputs + drift), memory=3)
+    with pytest.warns(StablesysidWarning, match="contradict the declared memory.*'level'"):
+        certify(memory=0)
+    with pytest.warns(StablesysidWarning, match="contradict the declared dependence"):
+        certify(dependence=0.1)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"memory": 1, "dependence": 1.0}, "not both"),
+        ({"memory": -1}, "memory"),
+        ({"memory": 2900}, "too few"),
+        ({"dependence": np.nan}, "dependence"),
+        ({"dependence": -1.0}, "dependence"),
+        ({"confidence": 95}, "between 0 and 1"),
+        ({"clip": 0.0}, "clip"),
+        ({"clip": 1e200}, "clip"),
+        ({"prefix": 3000}, "too few"),
+        ({"ranges": {"valve": (0, 1)}}, "neither an input nor an output"),
+        ({"ranges": {"pump": (13, 7)}}, "low first"),
+        ({"ranges": {"pump": (0, np.inf)}}, "finite"),
+    ],
+)
+def test_bad_options_are_refused_before_any_fit(monkeypatch, record, options, message):
+    monkeypatch.delattr(certifying, "fit")
+    with pytest.raises(InputError, match=message):
+        analysis.certify(record, **options)
+
+
+def test_several_runs_are_refused(record):
+    with pytest.raises(InputError, match="one unbroken run"):
+        analysis.certify([record[:500], record[600:]])
