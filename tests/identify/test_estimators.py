@@ -68,9 +68,11 @@ def test_descent_follows_the_closed_form_of_a_linear_problem(rng):
 
 @pytest.mark.parametrize("family", FAMILIES[1:])
 def test_the_solvers_reach_scipys_minimiser(family, rng):
-    truth, run = experiment(family, rng, noise=0.02)
+    # Near zero the sine is linear, and only the product of its two parameters is determined.
+    truth = np.array([0.8, 1.0]) if family is PENDULUM else None
+    truth, run = experiment(family, rng, noise=0.02, truth=truth)
     loss = OneStepLoss(family, run)
-    best = least_squares(lambda p: loss.residuals(p).ravel(), truth, ftol=1e-14, gtol=1e-15)
+    best = least_squares(lambda p: loss.residuals(p).ravel(), truth, method="lm", ftol=1e-14)
     for solver in (levenberg_marquardt, preconditioned_descent):
         fit = solver(loss, 3000, start=1.2 * truth)
         assert fit.stop_reason == "converged"

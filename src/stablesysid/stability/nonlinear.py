@@ -18,7 +18,7 @@ from stablesysid.systems.lure import lure_form
 _NO_FORM = NotCertified("The system has no lure() form, so its stability can only be measured.")
 _SLOWEST_RATE = 1 - 1e-6
 # Added to the Riccati equation's cost. More of it gives a rounder metric, so less overshoot.
-_PADDINGS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-8)
+_PADDINGS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-6)
 
 
 def by_contraction(system: System) -> Stability | NotCertified:

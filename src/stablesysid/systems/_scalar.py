@@ -22,7 +22,9 @@ _LOG2_E = 1.4426950408889634
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _ROUNDER = 1.5 * 2.0**52
 _EXPM1_SERIES = tuple(1 / factorial(k) for k in range(13, 0, -1))
-_ATANH_SERIES = tuple(2 / (2 * k + 1) for k in range(15, -1, -1))
+# In two halves, because the compiler does not unroll a loop of sixteen terms.
+_ATANH_EVEN = tuple(2 / (2 * k + 1) for k in range(14, -1, -2))
+_ATANH_ODD = tuple(2 / (2 * k + 1) for k in range(15, 0, -2))
 
 
 @intrinsic
@@ -73,10 +75,13 @@ def softplus_and_sigmoid(x: float) -> tuple[float, float]:
     shared = 1.0 / ((1.0 + small) * (2.0 + small))
     # ln(1 + s) = 2 artanh(s/(2 + s)), whose argument is at most 1/3 here.
     ratio = small * (1.0 + small) * shared
-    series = 0.0
-    for coefficient in _ATANH_SERIES:
-        series = series * (ratio * ratio) + coefficient
-    value = (x if x > 0.0 else 0.0) + series * ratio
+    square = ratio * ratio
+    even = odd = 0.0
+    for coefficient in _ATANH_EVEN:
+        even = even * (square * square) + coefficient
+    for coefficient in _ATANH_ODD:
+        odd = odd * (square * square) + coefficient
+    value = (x if x > 0.0 else 0.0) + (even + odd * square) * ratio
     return value, (1.0 if x > 0.0 else small) * (2.0 + small) * shared
 
 

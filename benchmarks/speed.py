@@ -1,0 +1,90 @@
+"""Time stablesysid and its peers in turn, in float64, after checking that their results agree.
+
+Needs the ``benchmark`` extra. Run it on a quiet machine:
+
+    python benchmarks/speed.py [--data DIR] [--json]
+"""
+
+import json
+import os
+import platform
+from importlib.metadata import version
+from pathlib import Path
+
+import click
+
+from stablesysid.errors import MissingExtraError, require_extra
+
+# These force generic kernels on OpenBLAS, which would flatter every ratio to a matrix product.
+for _override in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+    os.environ.pop(_override, None)
+
+TARGETS = {
+    "step_over_gemm_leaky": ("≤", 1.3),
+    "step_over_gemm_softplus": ("≤", 1.6),
+    "solve_speedup": ("≥", 30),
+    "population_speedup": ("≥", 3),
+    "gradient_speedup": ("≥", 5),
+    "fit_speedup": ("≥", 2),
+}
+
+
+def _machine():
+    from threadpoolctl import threadpool_info
+
+    blas = next((pool for pool in threadpool_info() if pool["user_api"] == "blas"), {})
+    return {
+        "architecture": platform.machine(),
+        "cores": os.cpu_count(),
+        "blas_kernel": blas.get("architecture"),
+        "blas_threads": blas.get("num_threads"),
+        **{name: version(name) for name in ("numpy", "numba", "jax")},
+    }
+
+
+def _measure(data):
+    import descent_speed
+    import rnn_speed
+
+    figures = descent_speed.measure_step("leaky") | descent_speed.measure_step("softplus")
+    figures |= descent_speed.measure_solve()
+    figures |= rnn_speed.measure_population() | rnn_speed.measure_gradient()
+    if data is None:
+        figures["fit_speedup"] = None
+    else:
+        import fit_speed
+
+        figures |= fit_speed.measure(data)
+    return figures | {"machine": _machine()}
+
+
+@click.command(help=__doc__)
+@click.option(
+    "--data",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Folder of the public records. Without it, fit_speedup is not measured.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print every measurement as one object.")
+def main(data, as_json):
+    try:
+        for peer in ["jax", "jax_sysid"] if data else ["jax"]:
+            require_extra(peer, "benchmark")
+    except MissingExtraError as error:
+        raise click.UsageError(str(error)) from error
+    figures = _measure(data)
+    if as_json:
+        click.echo(json.dumps(figures, indent=2))
+        return
+    for key, (relation, target) in TARGETS.items():
+        if (value := figures[key]) is None:
+            click.echo(f"{key:24} not measured: give --data")
+            continue
+        met = value <= target if relation == "≤" else value >= target
+        click.echo(
+            f"{key:24} {value:6.2f}  target {relation} {target}: {'met' if met else 'missed'}"
+        )
+    click.echo(", ".join(f"{name} {value}" for name, value in figures["machine"].items()))
+
+
+if __name__ == "__main__":
+    main()
