@@ -24,6 +24,12 @@ parts:
       - file: book/reference/claims
       - file: book/reference/commands
       - file: book/reference/api
+        sections:
+          - file: book/reference/api/data
+          - file: book/reference/api/systems
+          - file: book/reference/api/identify
+          - file: book/reference/api/pacbayes
+          - file: book/reference/api/book
       - file: book/reference/file-formats
       - file: book/reference/model-files
       - file: book/reference/fitting
