@@ -13,6 +13,7 @@ _FEW_ROWS = 200  # then fewer than 50 rows choose the model and measure its erro
 _ROWS_PER_CHANNEL = 40
 _ONE_SINE = 0.95  # share of an input's variance
 _TWO_SINES = 0.995
+_WILD = 3.0  # widths of the central 96% of the values
 _COLLINEAR = 1e-3  # least eigenvalue of the correlation matrix
 
 
@@ -31,6 +32,7 @@ def record_warnings(runs: Sequence[Trajectory]) -> list[str]:
     for name, spread in zip(first.output_names, np.ptp(outputs, axis=0), strict=True):
         if spread == 0:
             messages.append(f"Output {name!r} is constant, so there is nothing to learn about it.")
+    messages += _spike_warnings(runs, outputs)
     moves = np.ptp(inputs, axis=0) > 0
     for column, name in enumerate(first.input_names):
         if not moves[column]:
@@ -50,6 +52,26 @@ def record_warnings(runs: Sequence[Trajectory]) -> list[str]:
             f"Poor excitation: inputs {together} move together, so their effects cannot be told "
             "apart. Keep one of them, or vary them independently."
         )
+    return messages
+
+
+def _spike_warnings(runs: Sequence[Trajectory], outputs: Array) -> list[str]:
+    """A lone wild value, such as a logger's code for a failed reading, dominates least squares."""
+    messages = []
+    # A run may start far from where it then stays.
+    settled = np.concatenate([np.arange(run.n_steps) >= 3 for run in runs])
+    for name, values in zip(runs[0].output_names, outputs.T, strict=True):
+        low, high = np.quantile(values, [0.02, 0.98])
+        beyond = np.maximum(low - values, values - high)
+        wild = np.flatnonzero(settled & (beyond > _WILD * (high - low)))
+        # A real transient comes back through the values in between.
+        gradual = np.any((beyond > high - low) & (beyond <= _WILD * (high - low)))
+        if high > low and wild.size and not gradual:
+            messages.append(
+                f"Output {name!r} is far from all its other values in {wild.size} of the fitted "
+                f"rows, first at row {wild[0]:,} (counting from 0). Such values dominate the fit. "
+                "If they are failed readings, empty those cells and split the record there."
+            )
     return messages
 
 

@@ -181,6 +181,8 @@ def _no_better(result: ModelFit) -> list[str]:
     trivial = result.baseline_rmse
     if model.kind != "free_run":
         trivial = np.minimum(trivial, spread)
+    # The best of many useless models wins by chance on a few rows, so ask more of a short test.
+    share = _NO_BETTER - sum(len(piece) for piece in result.residuals) ** -0.5
     return [
         f"For {name!r} the model is hardly better than a trivial forecast: its validation error is "
         f"{error:.3g} against {easy:.3g}. An input may be missing, or the held-out rows may be "
@@ -188,5 +190,5 @@ def _no_better(result: ModelFit) -> list[str]:
         for name, error, easy in zip(
             model.output_names, result.validation_rmse, trivial, strict=True
         )
-        if error > _NO_BETTER * easy and model.extents[name].low < model.extents[name].high
+        if error > share * easy and model.extents[name].low < model.extents[name].high
     ]

@@ -61,7 +61,7 @@ def fit_measured_state(runs: tuple[Trajectory, ...], link: Activation) -> ModelF
         final = levenberg_marquardt(whole, _ITERATIONS, start=trial.params)
         uncertainty = standard_errors(whole, final.params)
         system = StateEquation(*widened(final.params, 0.0), link)
-        witness = _witness(system)
+        witness = _witness(system, Scaling.standardising(states).scale)
     residuals = np.split(errors, np.cumsum([stop - start for _, start, stop in held_out])[:-1])
     drives = [runs[run].inputs[start:stop] for run, start, stop in held_out]
     model = Model(
@@ -107,11 +107,16 @@ def _affine_errors(features: Array, targets: Array, held: Array) -> Array:
     return targets[held] - design[held] @ np.linalg.lstsq(design[~held], targets[~held])[0]
 
 
-def _witness(system: StateEquation) -> Witness | None:
+def _witness(system: StateEquation, sizes: Array) -> Witness | None:
+    """Search with the states divided by ``sizes``, where the problem is well conditioned."""
+    form = system.lure()
+    balanced = replace(form, B_w=form.B_w / sizes[:, None], C_v=form.C_v * sizes)
     radius = spectral_radius(system.A)
     close = None
     if system.activation.min_slope == 1 and radius < 1:
-        close = by_lmi(system, rate=radius + (1 - radius) / 20)
-    found = close or by_lmi(system) or by_contraction(system)
-    witness = getattr(found, "witness", None)
-    return witness if isinstance(witness, Witness) else None
+        close = by_lmi(balanced, rate=radius + (1 - radius) / 20)
+    found = getattr(close or by_lmi(balanced) or by_contraction(balanced), "witness", None)
+    if not isinstance(found, Witness):
+        return None
+    witness = replace(found, metric=found.metric / np.outer(sizes, sizes))
+    return witness if witness.margin(system) > 0 else None

@@ -159,7 +159,13 @@ class ModelFit(Summary):
         sources = [("A", name) for name in model.output_names]
         sources += [("B", name) for name in model.input_names]
         rows = [
-            (matrix, target, source, f"{values[i, j]:.6g}", f"{errors[i, j]:.2g}")
+            (
+                matrix,
+                target,
+                source,
+                _to_precision(values[i, j], errors[i, j]),
+                f"{errors[i, j]:.2g}",
+            )
             for i, target in enumerate(model.output_names)
             for j, (matrix, source) in enumerate(sources)
         ]
@@ -192,3 +198,11 @@ class ModelFit(Summary):
             f"<p>{escape(part)}</p>" if isinstance(part, str) else part._repr_html_()
             for part in self._sections()
         )
+
+
+def _to_precision(value: float, error: float) -> str:
+    """Print an estimate down to the second digit of its standard error."""
+    if not (value and 0 < error < np.inf):
+        return f"{value:.4g}"
+    digits = int(np.floor(np.log10(abs(value))) - np.floor(np.log10(error))) + 2
+    return f"{value:#.{min(max(digits, 1), 8)}g}".rstrip(".")

@@ -20,6 +20,7 @@ from stablesysid.trajectory import Trajectory
 # The 5% point of the Dickey-Fuller statistic with a constant, and the 1% point with a trend too.
 _RETURNS = -2.86
 _RETURNS_TO_TREND = -3.96
+_SLOW_SHARE = 0.6
 _CLEAR_TREND = 5.0  # standard errors
 _LARGE_DRIFT = 0.3  # standard deviations of the output over the record
 
@@ -56,7 +57,9 @@ def persistence_warnings(runs: Sequence[Trajectory]) -> list[str]:
                 "reason that the inputs explain. A time-invariant model cannot follow that. "
                 "Remove the trend, or log its cause as an input."
             )
-        elif time_constants < 1 or (time_constants < 15 and level.pull > _RETURNS):
+        elif time_constants < 1 or (
+            time_constants < 20 and level.pull > _RETURNS and _wanders(pieces[0][1])
+        ):
             messages.append(
                 f"The data may contradict stability: output {name!r} does not settle within the "
                 f"record (an unconstrained linear fit has a pole of modulus {level.radius:.5f}). "
@@ -65,6 +68,12 @@ def persistence_warnings(runs: Sequence[Trajectory]) -> list[str]:
                 "output's rate of change, predict one step ahead, or record for longer."
             )
     return messages
+
+
+def _wanders(outputs: Array) -> bool:
+    """Whether most of the variance is slow. The test alone has little power on a short record."""
+    means = [block.mean() for block in np.array_split(outputs, min(16, len(outputs)))]
+    return bool(np.var(means) > _SLOW_SHARE * outputs.var())
 
 
 def _drifts(fit: _Autoregression, span: int) -> bool:

@@ -13,6 +13,7 @@ from stablesysid.errors import InputError
 from stablesysid.systems import Activation
 
 _DEPENDENT = 1e-12  # least eigenvalue of the regressors' normalised Gram matrix
+_BLOW_UP = 1e12
 _OWN_SHARE = 1e-3  # of an input's variance, that the states must leave unexplained
 _CLEARLY_WORSE = 1.5
 _CLEAR_TREND = 5.0  # standard errors
@@ -48,6 +49,12 @@ def require_identifiable(
             f"State {names[index]!r} spans {following[:, index].min():.4g} to "
             f"{following[:, index].max():.4g}, but {link} only takes values from "
             f"{link.range[0]:g} to {link.range[1]:g}. Choose another activation, or rescale."
+        )
+    sizes = np.abs(following).max(axis=1)
+    if sizes.max() > _BLOW_UP * np.median(sizes) > 0:
+        raise InputError(
+            f"The states blow up, to {sizes.max():.3g}, and those rows would swamp the others. "
+            "Choose the rows before that happens."
         )
     live = features.any(axis=0)
     if together := moving_together(features[:, live], np.array(names)[live].tolist(), _DEPENDENT):

@@ -1,0 +1,53 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from stablesysid import InputError, load_model
+
+control = pytest.importorskip("control")
+SAMPLES = Path(__file__).parent / "model_files" / "version_1"
+
+pytestmark = pytest.mark.filterwarnings("ignore::stablesysid.errors.StablesysidWarning")
+
+
+@pytest.mark.parametrize(
+    ("name", "at"),
+    [("free_run", {"pump": 3.0}), ("free_run", {"pump": 6.0}), ("linear", {"valve": 12.0})],
+)
+def test_the_export_matches_a_small_change_in_the_users_units(name, at, rng):
+    model = load_model(SAMPLES / f"{name}.json")
+    point = [at.get(column, model.extents[column].mean) for column in model.input_names]
+    steady = np.tile(point, (1050, 1))
+    change = np.zeros_like(steady)
+    change[1000:] = 1e-5 * rng.standard_normal((50, len(point)))
+    moved = model.simulate(steady + change, warmup=0) - model.simulate(steady, warmup=0)
+    exported = model.to_control(at=at)
+    response = control.forced_response(exported, U=change[1000:].T, squeeze=False).outputs.T
+    np.testing.assert_allclose(response, moved[1000:], atol=1e-3 * np.abs(moved).max())
+    assert exported.input_labels == list(model.input_names)
+
+
+def test_a_state_equation_keeps_its_matrices_and_its_sample_time():
+    model = load_model(SAMPLES / "unstable.json")
+    exported = model.to_control()
+    np.testing.assert_allclose(exported.A, model.system.A)
+    np.testing.assert_allclose(exported.B, model.system.B)
+    assert exported.dt == 0.1
+
+
+def test_a_predictor_reads_the_previous_output():
+    exported = load_model(SAMPLES / "one_step.json").to_control()
+    assert exported.input_labels == ["pump", "previous level"]
+    assert np.abs(exported.poles()).max() < 1
+
+
+def test_names_with_full_stops_export_and_unknown_names_do_not():
+    model = load_model(SAMPLES / "free_run.json")
+    dotted = replace(
+        model, input_names=("FT.1",), extents={**model.extents, "FT.1": model.extents["pump"]}
+    )
+    assert dotted.to_control().input_labels == ["FT_1"]
+    with pytest.raises(InputError, match="operating point"):
+        model.to_control(at={"level": 3.0})
