@@ -15,7 +15,7 @@ def test_numpy_values_are_recorded_as_plain_ones(monkeypatch):
     monkeypatch.setattr(IPython.display, "display", lambda data, **kw: shown.append((data, kw)))
     result("values", (np.float32(0.5), np.True_, np.arange(2), np.str_("a"), None))
     ((data, options),) = shown
-    assert list(data.values()) == ["[0.5, True, [0, 1], 'a', None]"]
+    assert data["text/plain"] == "values = [0.5, True, [0, 1], 'a', None]"
     assert json.loads(options["metadata"]["stablesysid_result"]) == [0.5, True, [0, 1], "a", None]
 
 

@@ -1,6 +1,6 @@
 """What a chapter calls to set its style and to hand values to the prose and to the caller.
 
-All three functions work in any notebook, and in a plain script, where nothing is recorded.
+In Jupyter a value shows under its cell as ``name = value``. In a plain script nothing is recorded.
 """
 
 import json
@@ -13,7 +13,7 @@ from stablesysid.errors import InputError
 
 __all__ = ["quote", "result", "setup"]
 
-# Jupyter shows nothing for an output of this type; the book's glue roles read it.
+# The book's pages omit an output that has this type, and their glue roles read it.
 _HIDDEN = "application/papermill.record/"
 
 
@@ -79,8 +79,9 @@ def _record(name: str, value: Any, metadata: dict[str, Any]) -> None:
     ipython = sys.modules.get("IPython")
     if ipython is None or not hasattr(ipython.get_ipython(), "kernel"):
         return
+    shown = f"{name} = {value:.4g}" if isinstance(value, float) else f"{name} = {value}"
     ipython.display.display(
-        {_HIDDEN + "text/plain": repr(value)},
+        {_HIDDEN + "text/plain": repr(value), "text/plain": shown},
         raw=True,
         metadata={"scrapbook": {"name": name, "mime_prefix": _HIDDEN}, **metadata},
     )

@@ -11,6 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 from stablesysid.cli import main
+from stablesysid.workflow import run_chapter
 
 PROJECT = Path(__file__).resolve().parents[2]
 README = PROJECT / "README.md"
@@ -70,6 +71,25 @@ def test_commands_shown_use_options_that_exist(page):
             known = {flag for p in command.params for flag in (*p.opts, *p.secondary_opts)}
             used = {word.split("=")[0] for word in arguments if re.match(r"--\w", word)}
             assert used <= known | {"--help"}, name
+
+
+@pytest.mark.parametrize("name", main.list_commands(click.Context(main)))
+def test_the_page_of_commands_has_every_option(name):
+    page = (PROJECT / "book" / "reference" / "commands.md").read_text(encoding="utf-8")
+    sections = {part.split("\n")[0]: part for part in page.split("\n## ")}
+    (own,) = [text for title, text in sections.items() if f"`{name}`" in title]
+    text = own + sections["Options for reading a file"]
+    for option in main.get_command(click.Context(main), name).params:
+        if isinstance(option, click.Option):
+            assert re.search(rf"{option.opts[-1]}(?![\w-])", text), option.opts
+
+
+def test_the_chapter_shown_to_contributors_runs(tmp_path):
+    page = (PROJECT / "book" / "reference" / "contributing.md").read_text(encoding="utf-8")
+    source = tmp_path / "averages.md"
+    source.write_text(page.split("````")[1].removeprefix("markdown\n"), encoding="utf-8")
+    run = run_chapter(source, profile="paper", output=tmp_path / "averages.ipynb")
+    assert run.results["exponent"] == pytest.approx(-0.5, abs=0.1)
 
 
 def test_the_links_of_the_readme_lead_to_files():
