@@ -31,7 +31,9 @@ def test_an_inequality_reports_the_case_nearest_to_a_violation():
     ],
 )
 def test_the_outcome_of_an_inequality(measured, bound, error, outcome):
-    assert at_most("x", measured, bound, standard_error=error).outcome == outcome
+    evidence = at_most("x", measured, bound, standard_error=error)
+    assert evidence.outcome == outcome
+    assert (evidence.margin < 0) == (outcome == "violated")
     assert at_least("x", bound, measured, standard_error=error).outcome == outcome
 
 
@@ -76,6 +78,7 @@ def test_a_failure_rate_is_rejected_where_the_binomial_tail_says_so():
         evidence = failure_rate("x", np.arange(200) < count, 0.05)
         too_many = binom.sf(count - 1, 200, 0.05) < norm.sf(4)
         assert evidence.outcome == ("violated" if too_many else "met")
+        assert (evidence.margin < 0) == too_many
 
 
 def test_a_few_trials_confirm_no_failure_rate():

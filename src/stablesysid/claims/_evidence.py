@@ -32,7 +32,8 @@ class Evidence:
     relation, target
         The prediction: ``measured`` is ``"≤"``, ``"≥"`` or ``"≈"`` ``target``.
     margin
-        The share of the allowance left unused: 0 at the limit and negative beyond it.
+        The share of the allowance left unused: 0 at the limit and negative beyond it. The
+        allowance of a random measurement includes four standard errors.
     outcome
         ``"met"``, ``"violated"``, or ``"undecided"`` when the measurement is too noisy.
     role
@@ -57,14 +58,14 @@ class Evidence:
 def at_most(
     description: str, measured: ArrayLike, bound: ArrayLike, *, standard_error: ArrayLike = 0.0
 ) -> Evidence:
-    """Test ``measured <= bound`` entry by entry. The margin is ``1 - measured / bound``."""
+    """Test ``measured <= bound`` entry by entry. If exact, the margin is 1 − their ratio."""
     return _inequality(description, measured, "≤", bound, standard_error)
 
 
 def at_least(
     description: str, measured: ArrayLike, bound: ArrayLike, *, standard_error: ArrayLike = 0.0
 ) -> Evidence:
-    """Test ``measured >= bound`` entry by entry. The margin is ``1 - bound / measured``."""
+    """Test ``measured >= bound`` entry by entry."""
     return _inequality(description, measured, "≥", bound, standard_error)
 
 
@@ -120,7 +121,7 @@ def failure_rate(description: str, failed: ArrayLike, allowed: float) -> Evidenc
     rate, tail = count / n_trials, ndtr(-STANDARD_ERRORS)
     lowest = betaincinv(count, n_trials - count + 1, tail) if count else 0.0
     highest = betaincinv(count + 1, n_trials - count, 1 - tail) if count < n_trials else 1.0
-    margin = 1 - rate / allowed
+    margin = 1 - rate / (allowed + rate - lowest)
     outcome = _outcome(margin, violated=lowest > allowed, blurred=highest > allowed + RESOLUTION)
     error = np.sqrt(rate * (1 - rate) / n_trials)
     return _evidence(description, rate, error, "≤", allowed, margin, outcome)
@@ -151,8 +152,9 @@ def _inequality(
         margins = np.where(small == large, 0.0, (large - small) / scale)
         widths = np.where(errors > 0, STANDARD_ERRORS * errors / scale, 0.0)
     margins[np.isposinf(large) & np.isfinite(small)] = 1.0
-    violated = margins + widths < -ROUND_OFF
     blurred = (margins < widths) & (widths > RESOLUTION)
+    margins = (margins + widths) / (1 + widths)
+    violated = margins < -ROUND_OFF
     i = np.argmin(np.where(violated, margins, np.inf) if violated.any() else margins)
     margin = 0.0 if abs(margins[i]) <= ROUND_OFF else margins[i]
     outcome = _outcome(margin, violated=violated.any(), blurred=blurred.any())
