@@ -8,15 +8,15 @@ import stablesysid
 
 HEAD = "from stablesysid._compile import kernel\n"
 INNER = HEAD + "@kernel()\ndef inner():\n    return {}\n"
-OUTER = HEAD + "from inner import inner\n@kernel()\ndef outer():\n    return inner()\n"
+OUTER = HEAD + "from source.inner import inner\n@kernel()\ndef outer():\n    return inner()\n"
 
 
 def call(folder, cache):
     """Return the outer kernel's value, and whether it came from the cache."""
-    code = "from outer import outer; print(outer(), len(outer.stats.cache_hits))"
+    code = "from source.outer import outer; print(outer(), len(outer.stats.cache_hits))"
     environment = {**os.environ, "NUMBA_CACHE_DIR": str(cache)}
     command = [sys.executable, "-B", "-c", code]
-    return subprocess.check_output(command, cwd=folder, env=environment, text=True).split()
+    return subprocess.check_output(command, cwd=folder.parent, env=environment, text=True).split()
 
 
 def test_the_cache_is_outside_the_source_and_follows_edits_to_a_called_kernel(tmp_path):

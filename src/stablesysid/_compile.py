@@ -7,10 +7,11 @@ under ``NUMBA_CACHE_DIR``), in a subfolder named after the kernel files that it 
 
 import hashlib
 import os
+import re
 import sys
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numba
@@ -18,15 +19,12 @@ from platformdirs import user_cache_path
 
 _config: Any = numba.config  # Its settings are made at import, where mypy cannot see them.
 
-# Each module of kernels, with a digest of its source and of the kernel modules that it imports.
-_digests: dict[str, str] = {}
-
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """Return a decorator that acts as ``numba.njit(cache=True, **options)``."""
 
     def decorate(function: Callable[..., Any]) -> Any:
-        folder = _cache_folder(_digest(sys.modules[function.__module__]))
+        folder = _cache_folder(_digest(function.__module__))
         if folder is None:
             return numba.njit(**options)(function)
         # Numba reads the setting while it decorates, so other packages' kernels are not moved.
@@ -39,17 +37,20 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     return decorate
 
 
-def _digest(module: ModuleType) -> str:
-    if module.__name__ not in _digests:
-        imported = {
-            value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
-            for value in vars(module).values()
-        }
-        digest = hashlib.sha256(Path(str(module.__file__)).read_bytes())
-        for name in sorted(_digests.keys() & imported):
-            digest.update(_digests[name].encode())
-        _digests[module.__name__] = digest.hexdigest()[:16]
-    return _digests[module.__name__]
+@cache
+def _digest(module: str) -> str:
+    """Digest a module's source, and that of the compiled modules it imports from its package."""
+    source = _source(module)
+    digest = hashlib.sha256(source)
+    package = module.partition(".")[0]
+    for name in re.findall(rf"^from ({package}\.[\w.]+) import", source.decode(), re.MULTILINE):
+        if name != __name__ and re.search(rb"numba|\._compile import", _source(name)):
+            digest.update(_digest(name).encode())
+    return digest.hexdigest()[:16]
+
+
+def _source(module: str) -> bytes:
+    return Path(str(sys.modules[module].__file__)).read_bytes()
 
 
 def _cache_folder(digest: str) -> Path | None:

@@ -28,7 +28,9 @@ def test_json_holds_the_named_results_and_nothing_else(tiny_book):
     )
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout) == {"total": 10.02, "label_used": label, "gap": None}
-    nbformat.validate(nbformat.read("new folder/{seed}.ipynb", as_version=4))
+    notebook = nbformat.read("new folder/{seed}.ipynb", as_version=4)
+    nbformat.validate(notebook)
+    assert "The total is 10.02 after 20 trials." in [cell.source for cell in notebook.cells]
 
 
 def test_a_failing_cell_names_its_chapter_and_leaves_the_partial_notebook(tiny_book):

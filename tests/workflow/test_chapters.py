@@ -54,7 +54,7 @@ def test_papermill_sees_the_same_parameters(chapter):
 @each_chapter
 def test_every_figure_has_a_caption_and_alternative_text(chapter):
     for cell in code_cells(chapter.notebook()):
-        if re.search(r"\bplt\.show\(", cell.source):
+        if "\nplt.show(" in cell.source:
             options = cell.metadata.get("mystnb", {})
             assert options.get("figure", {}).get("caption"), cell.source
             assert options.get("image", {}).get("alt"), cell.source

@@ -4,6 +4,7 @@ papermill chooses a handler by how a path starts, so ``pyproject.toml`` register
 paths that start with ``book/``, ``.`` or ``/``. All but chapters goes to papermill's own handler.
 """
 
+import re
 from typing import Any
 
 from stablesysid.workflow.chapters import Chapter, is_chapter
@@ -20,9 +21,14 @@ class _ChapterHandler:
         import nbformat
 
         text = self.__getattr__("read")(path)
-        if path.endswith(".md") and is_chapter(text):
-            return nbformat.writes(Chapter(path, text).notebook())
-        return text
+        if not (path.endswith(".md") and is_chapter(text)):
+            return text
+        notebook = Chapter(path, text).notebook()
+        for cell in notebook.cells:
+            if "parameters" in cell.metadata.get("tags", ()):
+                # papermill overlooks a parameter whose type has a bar.
+                cell.source = re.sub(r": (\S+) \| None =", r': "Optional[\1]" =', cell.source)
+        return nbformat.writes(notebook)
 
 
 handler = _ChapterHandler()

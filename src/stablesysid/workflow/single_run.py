@@ -8,7 +8,7 @@ from typing import Any
 from stablesysid.display import Summary, Table
 from stablesysid.errors import InputError
 from stablesysid.workflow.chapters import Chapter, find_chapter
-from stablesysid.workflow.execution import ChapterError, execute, prepare_folder
+from stablesysid.workflow.execution import ChapterError, execute, prepare_folder, save_notebook
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,7 +65,10 @@ def run_chapter(
         raise InputError(f"Cannot write a notebook to {path}. Name a file that ends in .ipynb.")
     prepare_folder(path.parent)
     execution = execute(chapter, values, progress=True)
-    execution.save(path)
+    # Imported late, because it needs the extra that `execute` has asked for.
+    from stablesysid.workflow.portable import portable
+
+    save_notebook(portable(execution.notebook, {}), path)
     if execution.error:
         raise ChapterError(execution.failure(chapter, path))
     return Run(execution.results, path)

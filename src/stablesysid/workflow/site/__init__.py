@@ -4,7 +4,7 @@ from typing import Any
 
 from sphinx.application import Sphinx
 
-from stablesysid.workflow.site import boxes, downloads, pages
+from stablesysid.workflow.site import boxes, pages
 
 
 def setup(app: Sphinx) -> dict[str, Any]:
@@ -16,5 +16,5 @@ def setup(app: Sphinx) -> dict[str, Any]:
     app.add_source_parser(pages.PageParser, override=True)
     app.connect("env-get-outdated", pages.execute_and_list_outdated)
     app.add_transform(boxes.TitledBoxes)
-    app.connect("html-page-context", downloads.offer_notebook)
+    app.connect("html-page-context", pages.offer_notebook)
     return {"parallel_read_safe": False, "parallel_write_safe": True}

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import nbformat
 from docutils import nodes
@@ -15,7 +16,8 @@ from sphinx.util import logging
 from stablesysid.errors import InputError
 from stablesysid.workflow.cache import Cache
 from stablesysid.workflow.chapters import Chapter, is_chapter, read_page
-from stablesysid.workflow.execution import ChapterError
+from stablesysid.workflow.execution import ChapterError, save_notebook
+from stablesysid.workflow.portable import portable
 
 _GLUE_FROM_ANOTHER_PAGE = re.compile(r"\{glue[^}]*\}(`[^`]*::|.*\n(:.*\n)*:doc:)")
 
@@ -40,6 +42,16 @@ def cache_of(app: Sphinx) -> Cache:
 def page_of(env: BuildEnvironment, docname: str) -> Chapter:
     """Read a page's source."""
     return read_page(Path(env.doc2path(docname)))
+
+
+def offer_notebook(app: Sphinx, docname: str, _: str, context: dict[str, Any], tree: Any) -> None:
+    """Write a chapter's notebook beside its source, and add it to the download button."""
+    if tree is None or not is_chapter((chapter := page_of(app.env, docname)).text):
+        return
+    titles = {label: entry[2] for label, entry in app.env.domaindata["std"]["labels"].items()}
+    notebook = portable(cache_of(app).notebook(chapter), titles)
+    context["ipynb_source"] = f"{docname}.ipynb"
+    save_notebook(notebook, Path(app.outdir, "_sources", context["ipynb_source"]))
 
 
 def execute_and_list_outdated(app: Sphinx, env: BuildEnvironment, *_: set[str]) -> list[str]:

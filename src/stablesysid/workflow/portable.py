@@ -1,21 +1,16 @@
-"""Each chapter as a notebook to download, with prose that plain Jupyter can show."""
+"""Rewrite a chapter's MyST prose as Markdown that plain Jupyter can show."""
 
 import re
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
 
 from myst_nb.core.variables import format_plain_text
 from nbformat import NotebookNode, v4
-from sphinx.application import Sphinx
 
-from stablesysid.workflow.chapters import code_cells, is_chapter
-from stablesysid.workflow.execution import save_notebook
-from stablesysid.workflow.site.pages import cache_of, page_of
+from stablesysid.workflow.chapters import code_cells
 
 _PREFACE = (
-    "*This chapter needs the `stablesysid` package. To rerun it, edit the first code cell and run "
-    "all cells. The numbers in the prose are those of the published run and will not change.*"
+    "*This notebook needs the `stablesysid` package. If you run it again, its figures and outputs "
+    "will follow the parameters, but the numbers in its prose will stay as they are.*"
 )
 _ROLE = re.compile(r"\{([\w:-]+)\}`([^`]+)`")
 _TARGET = re.compile(r"^\([\w:.-]+\)=\n", re.MULTILINE)
@@ -28,24 +23,13 @@ _MATH_BLOCK = re.compile(r"^```\{math\}\n:label: (\S+)\n((?:.*\n)*?)```$", re.MU
 _EQUATION_LABEL = re.compile(r"\$\$ *\(([\w:.-]+)\)$", re.MULTILINE)
 
 
-def offer_notebook(app: Sphinx, docname: str, _: str, context: dict[str, Any], tree: Any) -> None:
-    """Write a chapter's notebook beside its source, and add it to the download button."""
-    if tree is None or not is_chapter((chapter := page_of(app.env, docname)).text):
-        return
-    titles = {label: entry[2] for label, entry in app.env.domaindata["std"]["labels"].items()}
-    notebook = portable(cache_of(app).notebook(chapter), titles)
-    context["ipynb_source"] = f"{docname}.ipynb"
-    save_notebook(notebook, Path(app.outdir, "_sources", context["ipynb_source"]))
-
-
 def portable(notebook: NotebookNode, titles: Mapping[str, str]) -> NotebookNode:
-    """Rewrite a notebook's MyST as plain Markdown; `titles` gives the text of each label."""
+    """Fill in the run's numbers and spell out the rest; `titles` gives the text of each label."""
     glued = {}
     for cell in code_cells(notebook):
         for output in cell.outputs:
             if scrap := output.get("metadata", {}).get("scrapbook"):
                 glued[scrap.name] = output.data.get(f"{scrap.mime_prefix}text/plain", "")
-        cell.outputs = [out for out in cell.outputs if "scrapbook" not in out.get("metadata", {})]
 
     cells = [v4.new_markdown_cell(_PREFACE)]
     for cell in notebook.cells:
@@ -58,7 +42,7 @@ def portable(notebook: NotebookNode, titles: Mapping[str, str]) -> NotebookNode:
         text = _ROLE.sub(lambda role: _plain_role(role[1], role[2], glued, titles), cell.source)
         cell.source = _DIRECTIVE.sub(_plain_directive, _TARGET.sub("", text))
     notebook.cells = cells
-    del notebook.metadata["source_map"]
+    notebook.metadata.pop("source_map", None)
     return notebook
 
 
@@ -77,7 +61,10 @@ def _number_equations(cells: list[NotebookNode]) -> dict[str, str]:
 def _plain_role(name: str, text: str, glued: Mapping[str, str], titles: Mapping[str, str]) -> str:
     if name.startswith("glue"):
         key, _, style = text.partition(":")
-        return format_plain_text(glued[key], style) if key in glued else text
+        try:
+            return format_plain_text(glued[key], style)
+        except (KeyError, TypeError, ValueError, OverflowError):
+            return glued.get(key, f"`{key}`")
     if explicit := re.fullmatch(r"(.+?)\s*<[^<>]+>", text, re.DOTALL):
         return explicit[1]
     if name in ("ref", "prf:ref"):

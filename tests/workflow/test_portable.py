@@ -5,7 +5,7 @@ from nbformat import v4
 
 from stablesysid.workflow import list_chapters
 from stablesysid.workflow.chapters import code_cells
-from stablesysid.workflow.site.downloads import portable
+from stablesysid.workflow.portable import portable
 
 
 def plain(text):
@@ -24,6 +24,7 @@ def plain(text):
     [
         ("(label)=\n# Title", "# Title"),
         ("A rate of {glue:text}`rate:.2f`.", "A rate of 0.12."),
+        ("{glue:text}`rate:q` {glue:text}`not_reached:.2f`", "0.12345 `not_reached`"),
         ("By {ref}`bound` and {ref}`the lemma <other>`.", "By *Theorem 11* and the lemma."),
         (":::{prf:lemma} Lemma 6\n:label: x\n\nIf $a$.\n:::", "> **Lemma 6**\n>\n> If $a$."),
         ("::::{note}\n:::{tip}\nIn.\n:::\n::::", "> **Note**\n>\n> > **Tip**\n> >\n> > In."),
@@ -38,7 +39,7 @@ def test_myst_becomes_plain_markdown(myst, markdown):
     assert plain(myst) == markdown
 
 
-@pytest.mark.parametrize("chapter", list_chapters(Path(__file__).parents[3]), ids=lambda c: c.name)
+@pytest.mark.parametrize("chapter", list_chapters(Path(__file__).parents[2]), ids=lambda c: c.name)
 def test_a_download_has_the_code_that_nbval_runs_and_no_myst(chapter):
     download = portable(chapter.notebook(), {})
     expected = [cell.source for cell in code_cells(chapter.notebook())]
