@@ -161,7 +161,7 @@ class GaussianPosterior:
 
 def within(constants: Constants, limits: Constants) -> NDArray[np.bool_]:
     """Say which predictors keep to all three limits."""
-    return np.all([value <= limit for value, limit in zip(constants, limits, strict=True)], axis=0)
+    return (np.column_stack(constants) <= np.array(limits)).all(axis=1)
 
 
 def conditioned_divergence(divergence: float, mass: float) -> float:

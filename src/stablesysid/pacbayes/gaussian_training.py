@@ -97,11 +97,11 @@ def _start(problem: Problem, rng: np.random.Generator) -> Array:
     """Return the regularised fit, of several, that promises the smallest bound."""
     family, prior, n = problem.family, problem.prior, problem.record.n_steps
     scoring, weight = _scoring(problem, rng, 2 * _CHUNK), n / (3 * problem.loss.ceiling)
-    fits = [
+    modes = [
         gibbs_mode(lambda p: family.loss_and_gradient(p, **scoring), prior, weight, start=start)
         for start in (prior.mean + prior.sample(_N_STARTS, rng)) / 2
     ]
-    fits = np.array([*fits, prior.mean])
+    fits = np.array([*modes, prior.mean])
     constants = problem.constants(fits)
     prices = [problem.divergence(fit, prior.scale / 8) + _PRICE for fit in fits]
     budgets = np.multiply(constants.burst, prices) / n

@@ -48,7 +48,7 @@ def start_up_cost(
     """
     require_non_negative(float(np.min(transient)), "transient")
     leak = product(_error_gain(gains), total_decay(dependence))
-    return (loss.lipschitz * (transient + leak))[()]
+    return (loss.lipschitz * np.add(transient, leak))[()]
 
 
 def burst_size(
