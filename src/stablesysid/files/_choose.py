@@ -35,8 +35,19 @@ def items_of(record: Record, wanted: Columns) -> list[str | int]:
         spans = range(len(parts), 1, -1) if with_commas else ()
         span = next((n for n in spans if fold(",".join(parts[:n])) in with_commas), 1)
         item, parts = ",".join(parts[:span]).strip(), parts[span:]
+        _refuse_name_or_number(record, item)
         items += [item] * bool(item)
     return items
+
+
+def _refuse_name_or_number(record: Record, item: str) -> None:
+    if item.isdecimal() and 1 <= int(item) <= len(record.columns):
+        named = _by_name(record, item)
+        if named and named != [int(item) - 1]:
+            raise InputError(
+                f"{record.label}: {item} is both the name of column {named[0] + 1} and a column "
+                f"number. Write 'column {named[0] + 1}' or 'column {item}'."
+            )
 
 
 def find(record: Record, item: object) -> list[int]:
@@ -45,18 +56,9 @@ def find(record: Record, item: object) -> list[int]:
         return [_position(record, int(item))]
     if not isinstance(item, str):
         raise InputError(f"Choose columns by name or by number, not by {item!r}.")
-    named = _by_name(record, item)
-    if item.isdecimal():
-        is_position = 1 <= int(item) <= len(record.columns)
-        if named and is_position and named != [int(item) - 1]:
-            raise InputError(
-                f"{record.label}: {item} is both the name of column {named[0] + 1} and a column "
-                f"number. Write 'column {named[0] + 1}' or 'column {item}'."
-            )
-        return named or [_position(record, int(item))]
-    if named:
+    if named := _by_name(record, item):
         return named
-    if match := re.fullmatch(r"column ?(\d+)", fold(item)):
+    if match := re.fullmatch(r"(?:column ?)?(\d+)", fold(item)):
         return [_position(record, int(match[1]))]
     if (match := re.fullmatch(r"(\d+)-(\d+)", item)) and int(match[1]) <= int(match[2]):
         return list(range(_position(record, int(match[1])), _position(record, int(match[2])) + 1))

@@ -168,7 +168,7 @@ def _is_regular(axis: TimeAxis, *, strictly: bool) -> bool:
         return 2 * steps.n_faults <= steps.n_steps
     # A step response also rises at every row, but its steps shrink.
     even = np.count_nonzero(abs(np.diff(axis.times) / steps.usual - 1) < 0.15)
-    return steps.n_steps >= 3 and even >= 0.75 * steps.n_steps
+    return steps.n_steps >= 3 and int(even) >= 0.75 * steps.n_steps
 
 
 def _varies(times: np.ndarray) -> bool:

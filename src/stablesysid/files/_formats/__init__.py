@@ -1,6 +1,7 @@
 """Recognises a source by its content, whatever its extension, and reads it into a record."""
 
 import os
+import re
 import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -18,6 +19,7 @@ from stablesysid.files._formats.text import read_text
 from stablesysid.files._options import Options
 from stablesysid.files._record import Record
 
+_MARKUP = re.compile(rb'(?i)(\xef\xbb\xbf)?\s*(<!doctype|<html|<\?xml|\{\s*"|\[\s*[\[{\n])')
 _UNPACK = "is compressed. Unpack it first."
 _REFUSED = {
     b"\x1f\x8b": _UNPACK,
@@ -90,6 +92,6 @@ def _reader_for(path: Path, start: bytes) -> Callable[[Path, Options], Record]:
     for signature, reason in _REFUSED.items():
         if start.startswith(signature):
             raise InputError(f"{path} {reason}")
-    if start.lstrip(b"\xef\xbb\xbf \r\n").lower().startswith((b"<!doctype", b"<html", b"<?xml")):
-        raise InputError(f"{path} is a web page or XML, not a table. Export the data as CSV.")
+    if _MARKUP.match(start):
+        raise InputError(f"{path} is a web page, XML or JSON, not a table. Export it as CSV.")
     return read_text

@@ -24,7 +24,8 @@ def split_at_spaces(line: str) -> list[str]:
 def find_delimiter(lines: list[str], label: str, decimal: str | None) -> tuple[str, str]:
     """The delimiter under which most digits fall into valid values, and a warning or ""."""
     lines = [line for line in lines if line.strip()]
-    lines = [line for line in lines if not is_comment(line)] or lines
+    plain = [line for line in lines if not is_comment(line)]
+    lines = plain if any(re.search(r"\d", line) for line in plain) else lines
     if (lone := _lone_decimal_commas(lines, label, decimal)) is not None:
         return lone
     sample = _sample([line for line in lines if re.search(r"\d", line)])
@@ -77,7 +78,8 @@ def _spaces_fit_better(
     separated = [
         sum(map(is_value, cells))
         for cells, tokens in zip(table, words, strict=True)
-        if len(cells) > 1 and any(mark in token and not is_value(token) for token in tokens)
+        if len(cells) > 1
+        and any(mark in token and " " not in token and not is_value(token) for token in tokens)
     ]
     is_separator = 2 * len(separated) > len(table) or sum(count > 1 for count in separated) > 2
     return not is_separator and spaced_score > score

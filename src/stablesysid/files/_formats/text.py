@@ -75,7 +75,9 @@ def _head(file: Iterable[str]) -> list[str]:
 def _delimited_rows(
     lines: Iterable[str], delimiter: str, n_skipped: int, label: str
 ) -> Iterator[RawRow]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != ONE_COLUMN)
+    if delimiter == ONE_COLUMN:
+        lines = (line.lstrip(" \t") for line in lines)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     last = 0
     try:
         for cells in reader:

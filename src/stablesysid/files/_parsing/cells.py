@@ -28,7 +28,7 @@ _MISSING = re.compile(
 )
 _COMMENT = re.compile(r"\s*(?:#|%|//|```)")
 _DAMAGED_NUMBER = re.compile(
-    r"[(<>~≈$€£]?\s?[-+]?[.,]?\d[\d.,\s]*(?:[eE][-+]?\d*)?\s?\S{0,2}|\S+ [-+]?\d+[.,]\d+"
+    r"[(<>~≈$€£]?\s?[-+]?[.,]?\d[\d.,\s]*(?:[eE][-+]?\d*)?\s?\S{0,2}|\w+ [-+]?\d+[.,]\d+"
 )
 _TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "—": "-", "’": "'", "\0": None, "\ufeff": None})
 

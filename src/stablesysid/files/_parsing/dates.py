@@ -73,12 +73,15 @@ class DateParser:
     def finish(self) -> tuple[np.ndarray, str]:
         """The time stamps, and a problem if day and month could be either way round."""
         readings = [np.concatenate(chunks) for chunks in self._readings.values()]
-        if np.array_equal(*readings, equal_nan=True):
+        if np.array_equal(readings[0], readings[1], equal_nan=True):
             return readings[0], ""
         seconds = [to_seconds(stamps)[0] for stamps in readings]
         faults = [(np.isnan(times).sum(), Steps.of(times).n_faults) for times in seconds]
+        if faults[0] == faults[1] and len(Steps.of(seconds[0]).repeats) > len(seconds[0]) / 2:
+            # Many rows a day, with the clock in another column: the days follow each other.
+            faults = [(0, np.nanmax(times) - np.nanmin(times)) for times in seconds]
         best = readings[faults.index(min(faults))]
-        if faults[0] != faults[1] or np.array_equal(*seconds, equal_nan=True):
+        if faults[0] != faults[1] or np.array_equal(seconds[0], seconds[1], equal_nan=True):
             return best, ""
         choices = " or ".join(f"'{formats[0]}'" for formats in self._formats.values() if formats)
         return best, f"has dates that read day first or month first. Give --date-format {choices}."

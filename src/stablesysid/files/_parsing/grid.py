@@ -1,6 +1,7 @@
 """Reads a stream of rows of text into a record, a chunk at a time."""
 
 import re
+from array import array
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
@@ -19,7 +20,9 @@ RawRow = tuple[int, list[str], str]  # As `Row`, but much quicker to make.
 
 _HEAD_ROWS = 2_000
 _CHUNK_CELLS = 100_000
+_BLOCK_ROWS = 100
 _FOOTER_ROWS = 20
+_PLAIN_START = frozenset("0123456789-")
 _SUMMARY = re.compile(
     r"\W*(?:(?:grand |sub)?totals?|sum|summe|gesamt|mean|average|avg|median|min(?:imum)?"
     r"|max(?:imum)?|std(?:ev)?|count)\W*",
@@ -44,17 +47,17 @@ def read_grid(
 
     body = _Body(layout, spaced=spaced)
     for chunk in body.chunks(chain(head[layout.start :], rows)):
-        _limits.check_shape(label, body.n_rows, width)
-        for builder, cells in zip(builders, zip(*chunk, strict=True), strict=True):
-            builder.add(cells)
+        _limits.check_shape(label, len(body.lines), width)
+        for index, builder in enumerate(builders):
+            builder.add(chunk[index::width])
 
-    counts = np.concatenate(body.field_counts)
-    misaligned = np.zeros(body.n_rows, dtype=bool)
+    counts = np.asarray(body.field_counts)
+    misaligned = np.zeros(len(counts), dtype=bool)
     misaligned[body.misaligned] = True
     record = Record(
         label,
         _columns(builders, layout),
-        lines=np.concatenate(body.lines),
+        lines=np.asarray(body.lines),
         blank_rows=counts == 0,
         field_counts=counts,
         misaligned=misaligned,
@@ -64,6 +67,8 @@ def read_grid(
     record.notes += ["a row of units"] * bool(header.units)
     record.notes += ["decimal commas"] * ((options.decimal or file_decimal) == ",")
     record.notes.append(f"data from line {head[layout.start].line}")
+    for text in header.unexplained:
+        record.warnings.append(f"{label}: the row {text!r}, below the header, was left out.")
     if body.footer:
         record.warnings.append(
             f"{label}: line {body.footer.line}, {body.footer.excerpt!r}, and any below it were "
@@ -108,41 +113,37 @@ class _Body:
         self._width = len(layout.kinds)
         self._n_value_fields = layout.n_value_fields
         self._spaced = spaced
-        self.n_rows = 0
-        self.lines: list[np.ndarray] = []
-        self.field_counts: list[np.ndarray] = []  # Zero for a blank row.
+        self.lines = array("i")
+        self.field_counts = array("i")  # Zero for a blank row.
         self.misaligned: list[int] = []
         self.footer: Row | None = None
 
-    def chunks(self, rows: Iterable[RawRow]) -> Iterator[list[list[str]]]:
-        rows = iter(rows)
-        size = _CHUNK_CELLS // self._width + _FOOTER_ROWS
-        chunk = list(islice(rows, size))
-        while following := list(islice(rows, size)):
-            if len(following) < size:
-                chunk += following
-                break
-            yield from self._fit(chunk)
-            chunk = following
-        yield from self._fit(self._without_footer(chunk))
-
-    def _fit(self, chunk: list[RawRow]) -> Iterator[list[list[str]]]:
+    def chunks(self, rows: Iterable[RawRow]) -> Iterator[list[str]]:
+        """The cells, row after row. Flat lists, unlike lists of rows, spare the collector work."""
         width = self._width
-        fitted, lines, counts = [], [], []
-        for line, cells, _ in chunk:
+        flat: list[str] = []
+        for line, cells, _ in chain.from_iterable(self._blocks(iter(rows))):
             count = len(cells)
-            if count != width or cells[0][:1] not in "0123456789-" or not cells[0]:
+            if count != width or cells[0][:1] not in _PLAIN_START:
                 if self._is_skipped(cells):
                     continue
-                cells, count = self._fit_row(cells, self.n_rows + len(fitted))
-            fitted.append(cells)
-            lines.append(line)
-            counts.append(count)
-        self.n_rows += len(fitted)
-        self.lines.append(np.array(lines, dtype=np.int32))
-        self.field_counts.append(np.array(counts, dtype=np.int32))
-        if fitted:
-            yield fitted
+                cells, count = self._fit_row(cells, len(self.lines))
+            flat += cells
+            self.lines.append(line)
+            self.field_counts.append(count)
+            if len(flat) >= _CHUNK_CELLS:
+                yield flat
+                flat = []
+        if flat:
+            yield flat
+
+    def _blocks(self, rows: Iterator[RawRow]) -> Iterator[list[RawRow]]:
+        """Stay a block ahead, so that the footer is seen before it is parsed."""
+        block = list(islice(rows, _BLOCK_ROWS))
+        while len(following := list(islice(rows, _BLOCK_ROWS))) == _BLOCK_ROWS:
+            yield block
+            block = following
+        yield self._without_footer(block + following)
 
     def _is_skipped(self, cells: list[str]) -> bool:
         if not cells or (len(cells) == 1 and not cells[0].strip(" \t\x1a\0")):
@@ -179,7 +180,7 @@ class _Body:
                 continue
             if not texts or (self._has_value(row.cells) and not _SUMMARY.fullmatch(texts[0])):
                 break
-            if any(texts[0] in earlier[1] for earlier in chunk[max(index - 1000, 0) : index]):
+            if any(texts[0] in earlier[1] for earlier in chunk[:index]):
                 break  # An ordinary label, such as "max" in a column of modes.
             end, self.footer = index, row
         return chunk[:end]

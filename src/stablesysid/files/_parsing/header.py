@@ -1,6 +1,7 @@
 """Chooses the row of names, and the row of units, among the rows above the data."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -37,6 +38,7 @@ class Header:
     names: tuple[str, ...] = ()
     units: tuple[str, ...] = ()
     alternatives: tuple[tuple[str, ...], ...] = ()
+    unexplained: tuple[str, ...] = ()  # Rows below the names that are not units either.
 
     @classmethod
     def from_cells(cls, cells: list[str]) -> "Header":
@@ -64,14 +66,17 @@ def header_from(
             _refuse_too_few_names(plain[-1], valued, label)
         return Header()
 
-    chosen = full[-1]
-    if len(full) > 1 and _is_units(candidates[chosen]):
-        chosen = full[-2]
-    below = [cells for cells in candidates[chosen + 1 :] if _is_units(cells)]
+    # Titles and group names stand above the names; units stand below them.
+    named = [index for index in full if not is_units(candidates[index])] or full[:1]
+    distinct = [index for index in named if len(set(candidates[index])) > 1]
+    chosen = (distinct or named)[-1]
+    unexplained = tuple(",".join(candidates[index]) for index in named if index > chosen)
+    below = [cells for cells in candidates[chosen + 1 :] if is_units(cells)]
     units = tuple(unit.strip("()[]-") for unit in below[0]) if below else ()
     others = tuple(candidates[index] for index in full if index != chosen)
     names = candidates[chosen]
-    return Header(names + ("",) * (len(kinds) - len(names)) * (kinds[-1] == "text"), units, others)
+    names += ("",) * (len(kinds) - len(names)) * (kinds[-1] == "text")
+    return Header(names, units, others, unexplained)
 
 
 def _trimmed(cells: list[str]) -> tuple[str, ...]:
@@ -96,6 +101,8 @@ def _cells(row: Row, kinds: list[str], spaced: bool) -> tuple[str, ...]:
     for cells in (aligned, with_units, row.cells):
         if len(cells) == len(kinds):
             return _trimmed(cells)
+    if kinds[-1] == "text" and len(row.cells) < len(kinds):
+        return _trimmed(row.cells)  # Remarks of several words fill the last column.
     for index in range(len(kinds) - 1):
         # A date and a clock time under one name.
         if kinds[index] == kinds[index + 1] == "time" and len(with_units) == len(kinds) - 1:
@@ -111,8 +118,9 @@ def _names_all(cells: tuple[str, ...], valued: list[int]) -> bool:
     return 2 * sum(bool(cells[index]) for index in valued) >= len(valued)
 
 
-def _is_units(cells: tuple[str, ...]) -> bool:
-    given = [cell for cell in cells if cell]
+def is_units(cells: Sequence[str]) -> bool:
+    """Whether most of a row's cells look like units."""
+    given = [cell.strip() for cell in cells if cell.strip()]
     return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in given) > len(given)
 
 

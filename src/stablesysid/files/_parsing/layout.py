@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from stablesysid.errors import InputError
 from stablesysid.files._options import Options
-from stablesysid.files._parsing.cells import classify, is_comment, is_damaged_number
-from stablesysid.files._parsing.header import Header, Row, header_from
+from stablesysid.files._parsing.cells import classify, is_comment, is_damaged_number, is_value
+from stablesysid.files._parsing.header import Header, Row, header_from, is_units
 
 _VALUES = ("number", "time")
 _SAMPLE_CELLS = 2_000
@@ -58,6 +58,9 @@ class _Profile:
                 f"{rows[-1].excerpt!r}. If it should have some, check --delimiter and --encoding, "
                 "and keep units out of the cells."
             )
+        # Stray long rows must not make the header look too short.
+        usual_width = sorted(map(len, body))[len(body) // 2]
+        self.usual_kinds = self.kinds[: max(usual_width, self.valued[0] + 1)]
         self.dense = [i for i in self.valued if 2 * counts[i][self.kinds[i]] > len(body)]
 
     def tally(self, row: Row) -> Counter[str]:
@@ -95,6 +98,8 @@ class _Profile:
         tally = self.tally(row)
         if tally["text"] and spaced and len(row.cells) != len(self.kinds):
             return False
+        if tally["text"] > tally["value"] and is_units(row.cells):
+            return False  # A unit may be written 1.
         if tally["value"] or (tally["damaged"] and not tally["text"]):
             return True
         dashes = all(not cell.strip(" -") for cell in row.cells)  # Units, or a rule.
@@ -112,7 +117,11 @@ def find_layout(rows: list[Row], label: str, options: Options, *, spaced: bool) 
 
     def header_above(position: int) -> Header:
         above = [row for row in filled if position == len(live) or row.line < live[position].line]
-        return header_from(above, profile.kinds, label, options, spaced=spaced)
+        below = live[position].cells if position < len(live) else []
+        kinds = profile.usual_kinds
+        if spaced and len(below) > len(kinds) and all(map(is_value, below)):
+            kinds = kinds + ["blank"] * (len(below) - len(kinds))  # Columns that end early.
+        return header_from(above, kinds, label, options, spaced=spaced)
 
     header = Header() if options.header is False else header_above(first)
     if options.header and not header.names:
@@ -130,6 +139,9 @@ def find_layout(rows: list[Row], label: str, options: Options, *, spaced: bool) 
     common = [width for width, count in widths.items() if 20 * count > len(live) - first]
     width = len(header.names) or max([filled_width(live[first].cells), *common])
     kinds = profile.kinds[:width] + ["blank"] * (width - len(profile.kinds))
+    for index, cell in enumerate(live[first].cells[:width]):
+        if kinds[index] == "blank" and is_value(cell):
+            kinds[index] = classify(cell)
     if not set(kinds) & set(_VALUES):
         kinds = profile.kinds
     return Layout(rows.index(live[first]), tuple(kinds), header)
@@ -151,16 +163,13 @@ def _last_value_rows(rows: list[Row]) -> list[list[str]]:
 def _first_data_row(rows: list[Row], profile: _Profile, spaced: bool) -> int:
     first = next((i for i, row in enumerate(rows) if profile.is_complete(row)), len(rows))
     if "text" in profile.kinds and not any(map(profile.is_names, rows[:first])):
-        # Beside a text column, "Gain,10" above the header looks just like a sample.
-        following = range(first, min(first + _PREAMBLE_ROWS, len(rows) - 1))
-        first = next(
-            (
-                i + 1
-                for i in following
-                if profile.is_names(rows[i]) and profile.is_complete(rows[i + 1])
-            ),
-            first,
-        )
+        # Beside a text column, "Gains,10,20" above the header looks just like a sample. One word
+        # among numbers is only a bad cell, so it takes several names to prove a header.
+        for index in range(first, min(first + _PREAMBLE_ROWS, len(rows) - 1)):
+            names = {cell for i, cell in enumerate(rows[index].cells) if i in profile.dense}
+            if len(names) > 1 and profile.is_names(rows[index]):
+                first = index + 1
+                break
     while first and profile.may_be_data(rows[first - 1], spaced):
         first -= 1
     return first

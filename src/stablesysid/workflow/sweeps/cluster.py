@@ -56,7 +56,8 @@ def run_on_cluster(
         message = "The scheduler has no workers yet. The sweep waits for them."
         warnings.warn(message, StablesysidWarning, stacklevel=3)
     shipped: dict[str, Any] = {}
-    waiting, running = deque(points), {}
+    running: dict[Any, Point] = {}
+    waiting = deque(points)
     try:
         while waiting or running:
             while waiting and len(running) < (jobs or _MOST_SUBMITTED):
