@@ -32,6 +32,7 @@ def kernel_manager_class(
         argv=[
             *(sys.executable, "-Xfrozen_modules=off", "-m", "ipykernel_launcher"),
             *("-f", "{connection_file}", f"--IPKernelApp.code_to_run={watch}"),
+            "--IPKernelApp.log_level=CRITICAL",  # Or it complains on the terminal after Ctrl-C.
         ],
         language="python",
     )
