@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import block_diag
 
-from stablesysid._training.descent import Iterate
 from stablesysid._training.network import Network
+from stablesysid._training.objective import Iterate
 from stablesysid._training.runs import Run
 from stablesysid.stability import Witness
 

@@ -1,4 +1,4 @@
-"""Compiled recurrences of a tanh network: its run, and its forward sensitivities.
+"""Compiled recurrences of a tanh network: its run, and its derivatives in both directions.
 
 ``weights`` maps the signals z = (s, w, u, 1) to (s⁺, v, y), with w = tanh(v); see `Network`.
 """
@@ -9,124 +9,136 @@ import numpy as np
 
 from stablesysid._compile import kernel
 
-# Sums may be reordered and fused, but infinities and NaN must survive: they reveal divergence.
-_FAST = {"contract", "reassoc", "nsz", "arcp"}
-
-
-@kernel(fastmath=_FAST, error_model="numpy", inline="always")
-def _advance(
-    weights: np.ndarray, n: int, m: int, inputs: np.ndarray, t: int, z: np.ndarray, out: np.ndarray
-) -> None:
-    """Complete z from its state and row t of the inputs, and put (s⁺, v, y) in ``out``."""
-    p = inputs.shape[1]
-    n_rows = weights.shape[0]
-    for j in range(p):
-        z[n + m + j] = inputs[t, j]
-    for i in range(n_rows):
-        total = weights[i, n + m + p]
-        for j in range(p):
-            total += weights[i, n + m + j] * z[n + m + j]
-        for j in range(n):
-            total += weights[i, j] * z[j]
-        out[i] = total
-    for k in range(m):
-        # Three times quicker than libm's tanh, and as accurate in absolute terms.
-        z[n + k] = 1.0 - 2.0 / (math.exp(2.0 * out[n + k]) + 1.0)
-    for row in range(n_rows - m):
-        i = row if row < n else row + m
-        total = 0.0
-        for k in range(m):
-            total += weights[i, n + k] * z[n + k]
-        out[i] += total
+# Products may be fused with sums, but infinities and NaN must survive: they reveal divergence.
+_FAST = {"contract"}
+# Unsigned indices spare the test for negative ones, which is slow and blocks vectorisation.
+_index = np.uint64
 
 
 @kernel(fastmath=_FAST, error_model="numpy")
 def run(
-    weights: np.ndarray, m: int, inputs: np.ndarray, start: np.ndarray, keep_states: bool
-) -> np.ndarray:
-    """Return the outputs from the state ``start``, or the states if ``keep_states``."""
-    n = start.size
-    z = np.ones(weights.shape[1])
-    out = np.empty(weights.shape[0])
-    result = np.empty((inputs.shape[0], n if keep_states else weights.shape[0] - n - m))
-    for i in range(n):
-        z[i] = start[i]
+    weights: np.ndarray,
+    m: int,
+    inputs: np.ndarray,
+    state: np.ndarray,
+    signals: np.ndarray,
+    outputs: np.ndarray,
+) -> None:
+    """Fill row t of ``signals`` with z and of ``outputs`` with y, advancing ``state`` in place.
+
+    ``signals`` may have a single row, if it is not wanted.
+    """
+    n, p, q, width = state.size, inputs.shape[1], outputs.shape[1], weights.shape[1]
+    first_input = _index(n + m)
     for t in range(inputs.shape[0]):
-        _advance(weights, n, m, inputs, t, z, out)
-        for j in range(result.shape[1]):
-            result[t, j] = z[j] if keep_states else out[n + m + j]
+        at = _index(min(t, signals.shape[0] - 1))
+        for j in range(n):
+            signals[at, j] = state[j]
+        for j in range(p):
+            signals[at, first_input + _index(j)] = inputs[t, j]
+        signals[at, width - 1] = 1.0
+        for k in range(m):
+            i = _index(n + k)
+            total = weights[i, width - 1]
+            for j in range(p):
+                total += weights[i, first_input + _index(j)] * inputs[t, j]
+            for j in range(n):
+                total += weights[i, j] * state[j]
+            signals[at, i] = total
+        for k in range(m):
+            i = _index(n + k)
+            # Quicker than libm's tanh, and as accurate in absolute terms.
+            signals[at, i] = 1.0 - 2.0 / (math.exp(2.0 * signals[at, i]) + 1.0)
         for i in range(n):
-            z[i] = out[i]
-    return result
+            total = 0.0
+            for j in range(width):
+                total += weights[i, j] * signals[at, j]
+            state[i] = total
+        for i in range(q):
+            total = 0.0
+            for j in range(width):
+                total += weights[first_input + _index(i), j] * signals[at, j]
+            outputs[t, i] = total
 
 
 @kernel(fastmath=_FAST, error_model="numpy")
 def sensitivities(
-    weights: np.ndarray,
-    m: int,
-    inputs: np.ndarray,
-    outputs: np.ndarray,
-    state: np.ndarray,
-    carried: np.ndarray,
-    rows: np.ndarray,
+    weights: np.ndarray, m: int, signals: np.ndarray, carried: np.ndarray, rows: np.ndarray
 ) -> None:
-    """Fill ``rows[j, t]`` with the derivatives of output j at step t, then its residual.
+    """Fill ``rows[j, t]`` with the derivatives of output j at step t of a run's ``signals``.
 
     The derivatives are by the initial state, the state rows of ``weights``, its unit rows
-    (column by column) and output j's own row. ``state`` and its derivatives ``carried[0]`` are
-    updated in place, so that a long run can go in chunks. A NaN output gives a row of zeros.
+    (column by column) and output j's own row. Those of the state are in ``carried``, which is
+    updated in place so that a long run can go in chunks.
     """
-    n, q, width = state.size, outputs.shape[1], weights.shape[1]
-    n_dynamic = carried.shape[2]
-    first_unit = n + n * width
-    z = np.ones(width)
-    out = np.empty(weights.shape[0])
+    (n, n_dynamic), q, width = carried.shape, rows.shape[0], weights.shape[1]
     through = np.empty(m)
-    for i in range(n):
-        z[i] = state[i]
-    now = 0
-    for t in range(inputs.shape[0]):
-        _advance(weights, n, m, inputs, t, z, out)
+    slopes = np.empty((n + q, n))
+    following = np.empty((n + q, n_dynamic))
+    for t in range(signals.shape[0]):
         for row in range(n + q):
-            i = row if row < n else row + m
-            target = carried[1 - now, row] if row < n else rows[row - n, t]
-            if row >= n and math.isnan(outputs[t, row - n]):
-                for c in range(target.size):
-                    target[c] = 0.0
-                continue
+            i = _index(row if row < n else row + m)
             for k in range(m):
-                through[k] = weights[i, n + k] * (1.0 - z[n + k] * z[n + k])
+                unit = signals[t, _index(n + k)]
+                through[k] = weights[i, _index(n + k)] * (1.0 - unit * unit)
             for j in range(n):
                 slope = weights[i, j]
                 for k in range(m):
-                    slope += through[k] * weights[n + k, j]
-                if j == 0:
-                    for c in range(n_dynamic):
-                        target[c] = slope * carried[now, 0, c]
-                else:
-                    for c in range(n_dynamic):
-                        target[c] += slope * carried[now, j, c]
+                    slope += through[k] * weights[_index(n + k), j]
+                slopes[row, j] = slope
+            # Two states at a time halve the traffic to memory.
+            slope = slopes[row, n - 1] if n % 2 else 0.0
+            for c in range(n_dynamic):
+                following[row, c] = slope * carried[_index(n - 1), c]
+            for pair in range(n // 2):
+                a, b = _index(2 * pair), _index(2 * pair + 1)
+                slope, other = slopes[row, a], slopes[row, b]
+                for c in range(n_dynamic):
+                    following[row, c] += slope * carried[a, c] + other * carried[b, c]
             for j in range(width - m):
-                signal = z[j if j < n else j + m]
-                # Unsigned indices spare the test for negative ones, which blocks vectorisation.
-                offset = np.uint64(first_unit + j * m)
+                signal = signals[t, _index(j if j < n else j + m)]
+                offset = _index(n + n * width + j * m)
                 for k in range(m):
-                    target[offset + np.uint64(k)] += through[k] * signal
-            if row < n:
-                offset = np.uint64(n + row * width)
-                for c in range(width):
-                    target[offset + np.uint64(c)] += z[c]
-                for c in range(n):
-                    if abs(target[c]) < 1e-100:  # Subnormal numbers are slow on many processors.
-                        target[c] = 0.0
-            else:
-                for c in range(width):
-                    target[np.uint64(n_dynamic + c)] = z[c]
-                target[n_dynamic + width] = out[i] - outputs[t, row - n]
+                    following[row, offset + _index(k)] += through[k] * signal
+        for row in range(n):
+            offset = _index(n + row * width)
+            for c in range(width):
+                following[row, offset + _index(c)] += signals[t, c]
+            for c in range(n_dynamic):
+                value = following[row, c]
+                # Subnormal numbers are slow on many processors.
+                carried[row, c] = 0.0 if abs(value) < 1e-100 else value
+        for j in range(q):
+            for c in range(n_dynamic):
+                rows[j, t, c] = following[_index(n + j), c]
+            for c in range(width):
+                rows[j, t, _index(n_dynamic) + _index(c)] = signals[t, c]
+
+
+@kernel(fastmath=_FAST, error_model="numpy")
+def adjoint(
+    weights: np.ndarray, n: int, m: int, signals: np.ndarray, pulls: np.ndarray
+) -> np.ndarray:
+    """Propagate derivatives back in time, and return that by the initial state.
+
+    Row t of ``pulls`` comes with a sum's derivatives by y, and leaves with those by (s⁺, v, y).
+    """
+    n_rows = weights.shape[0]
+    by_state = np.zeros(n)
+    for step in range(signals.shape[0]):
+        t = _index(signals.shape[0] - 1 - step)
         for i in range(n):
-            z[i] = out[i]
-        now = 1 - now
-    for i in range(n):
-        state[i] = z[i]
-        for c in range(n_dynamic):
-            carried[0, i, c] = carried[now, i, c]
+            pulls[t, i] = by_state[i]
+        for k in range(m):
+            unit = _index(n + k)
+            total = 0.0
+            for row in range(n_rows - m):
+                i = _index(row if row < n else row + m)
+                total += weights[i, unit] * pulls[t, i]
+            pulls[t, unit] = total * (1.0 - signals[t, unit] ** 2)
+        for j in range(n):
+            total = 0.0
+            for i in range(n_rows):
+                total += weights[i, j] * pulls[t, i]
+            by_state[j] = total
+    return by_state

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from stablesysid._training import kernels
+from stablesysid.systems import LureSystem
 
 
 @dataclass(frozen=True)
@@ -70,11 +71,18 @@ class Network:
 
     def outputs(self, inputs: np.ndarray, run: int) -> np.ndarray:
         """Simulate from the initial state of run number ``run``."""
-        return kernels.run(self.weights, self.shape.n_units, inputs, self.starts[run], False)
+        return self._run(inputs, run, 1)[1]
 
-    def states(self, inputs: np.ndarray, run: int) -> np.ndarray:
-        """Return the states that `outputs` passes through."""
-        return kernels.run(self.weights, self.shape.n_units, inputs, self.starts[run], True)
+    def signals(self, inputs: np.ndarray, run: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return (s, w, u, 1) at each step, and the `outputs`."""
+        return self._run(inputs, run, len(inputs))
+
+    def _run(self, inputs: np.ndarray, run: int, n_kept: int) -> tuple[np.ndarray, np.ndarray]:
+        signals = np.empty((n_kept, self.weights.shape[1]))
+        outputs = np.empty((len(inputs), self.shape.n_outputs))
+        state = self.starts[run].copy()
+        kernels.run(self.weights, self.shape.n_units, inputs, state, signals, outputs)
+        return signals, outputs
 
     def moved(self, step: np.ndarray, start_step: np.ndarray) -> "Network":
         """Add a step to the parameters and another to the initial states."""
@@ -100,3 +108,22 @@ class Network:
         weights = np.vstack([self.weights[:end], rows, self.weights[end:]])
         weights = np.insert(weights, [end] * len(unit_rows), 0.0, axis=1)
         return Network(shape, np.ascontiguousarray(weights), self.starts)
+
+    def system(self) -> LureSystem:
+        """Return the model in the library's public form."""
+        shape, weights = self.shape, self.weights
+        states, units, inputs, outputs = shape.states, shape.units, shape.inputs, shape.outputs
+        return LureSystem(
+            A=weights[states, states],
+            B=weights[states, inputs],
+            C=weights[outputs, states],
+            D=weights[outputs, inputs],
+            B_w=weights[states, units],
+            C_v=weights[units, states],
+            D_v=weights[units, inputs],
+            D_w=weights[outputs, units],
+            state_bias=weights[states, -1],
+            unit_bias=weights[units, -1],
+            output_bias=weights[outputs, -1],
+            activation="tanh",
+        )

@@ -1,16 +1,16 @@
 """The default recipe: select a model on held-out rows, then refit it on all of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from stablesysid._training.arx import estimate_delays
 from stablesysid._training.delays import delayed, with_delay_lines, witness_of
-from stablesysid._training.descent import Iterate, descend
-from stablesysid._training.linear_start import estimate_delays
-from stablesysid._training.network import Network
+from stablesysid._training.descent import descend
+from stablesysid._training.objective import Iterate
 from stablesysid._training.prediction import most_probable_start, predictor_inputs
 from stablesysid._training.result import Candidate, Trained
 from stablesysid._training.runs import (
@@ -20,11 +20,11 @@ from stablesysid._training.runs import (
     choose_blocks,
     count_scored,
     mean_square_errors,
+    typical_length,
 )
-from stablesysid._training.search import Scored, Search, simplest
+from stablesysid._training.search import Scored, Search, best, promising, simplest
 from stablesysid._training.starts import state_moments
 from stablesysid.errors import InputError
-from stablesysid.systems import LureSystem
 from stablesysid.trajectory import Trajectory
 
 MIN_ROWS = 20
@@ -76,28 +76,31 @@ def train(
         def report(model: Scored) -> None:
             shape = model.network.shape
             candidates.append(
-                Candidate(shape.n_states, shape.n_units, model.prior.strength, model.score)
+                Candidate(
+                    model.n_states, shape.n_units, model.objective.strength, model.validation_rmse
+                )
             )
             progress.update()
 
-        def search_with(delays: np.ndarray) -> Search:
-            return Search(_split(records, blocks, delays), constrained, report)
-
-        delays, linear_models = _linear_stage(search_with, records, n_inputs, one_step)
-        search = search_with(delays)
+        search = Search(constrained, one_step, report)
+        linear_models = _linear_models(search, records, blocks, n_inputs)
         linear = simplest(linear_models)
         chosen = simplest(
-            [linear, *sorted(search.nonlinear_models(linear_models, rng), key=lambda m: m.score)]
+            [linear, best([linear, *search.nonlinear_models(promising(linear_models), rng)])]
         )
         progress.set_description("Refitting on every row")
-        split = search.split
+        split, delays = chosen.split, chosen.split.delays
         shifted = [delayed(record, delays) for record in records]
         final = _refit(chosen, split, shifted, blocks)
         network = with_delay_lines(final.network, delays, records)
-        system = linear_system = _as_system(network)
+        system = linear_system = network.system()
         if chosen is not linear:
-            refitted = descend(linear.iterate, split.whole, linear.prior, REFIT_STEPS).network
-            linear_system = _as_system(with_delay_lines(refitted, delays, split.whole))
+            refitted = descend(
+                linear.iterate, replace(linear.objective, runs=linear.split.whole), REFIT_STEPS
+            ).network
+            linear_system = with_delay_lines(
+                refitted, linear.split.delays, linear.split.whole
+            ).system()
         mean, covariance, _ = state_moments(network, records)
         return Trained(
             system=system,
@@ -109,7 +112,7 @@ def train(
             initial_states=network.starts,
             unscored_rows=max(int(np.argmax(run.scored)) for run in shifted),
             validation_rmse=split.rmse(chosen.network),
-            linear_rmse=split.rmse(linear.network),
+            linear_rmse=linear.split.rmse(linear.network),
             baseline_rmse=_baseline_rmse(split, one_step),
             validation_rows=tuple((block.run, block.tail, block.stop) for block in blocks),
             validation_residuals=split.residuals(chosen.network),
@@ -123,9 +126,10 @@ def _check(runs: Sequence[Trajectory]) -> None:
         raise InputError(
             f"A fit needs at least {MIN_ROWS} rows, and there are {n_rows}. Record for longer."
         )
-    if (shortest := min(len(run.outputs) for run in runs)) < MIN_RUN:
+    if typical_length([len(run.outputs) for run in runs]) < MIN_RUN:
         raise InputError(
-            f"Each run needs at least {MIN_RUN} rows, and one has {shortest}. Leave it out."
+            f"Most rows are in runs of fewer than {MIN_RUN} steps, which show no dynamics. "
+            "Record longer runs, or fill the gaps between them."
         )
     if len({(run.inputs.shape[1], run.outputs.shape[1]) for run in runs}) > 1:
         raise InputError("The runs differ in their columns. Give each the same inputs and outputs.")
@@ -146,25 +150,17 @@ def _as_run(trajectory: Trajectory, one_step: bool) -> Run:
 def _split(records: Sequence[Run], blocks: Sequence[Block], delays: np.ndarray) -> Split:
     whole = tuple(delayed(records[block.run][block.start : block.stop], delays) for block in blocks)
     fitted = (run[: block.tail - block.start] for run, block in zip(whole, blocks, strict=True))
-    return Split(whole, tuple(fitted))
+    return Split(delays, whole, tuple(fitted))
 
 
-def _linear_stage(
-    search_with: Callable[[np.ndarray], Search],
-    records: Sequence[Run],
-    n_inputs: int,
-    one_step: bool,
-) -> tuple[np.ndarray, list[Scored]]:
-    """Fit linear models with and without the estimated delays, and keep the better set."""
-    delays = np.zeros(records[0].inputs.shape[1], dtype=int)
-    search = search_with(delays)
-    models = search.linear_models(autoregressive=not one_step)
-    estimated = estimate_delays(search.split.fitted, n_inputs)
-    if estimated.any():
-        shifted = search_with(estimated).linear_models(autoregressive=not one_step)
-        if shifted and simplest([*shifted, *models]) in shifted:
-            return estimated, shifted
-    return delays, models
+def _linear_models(
+    search: Search, records: Sequence[Run], blocks: Sequence[Block], n_inputs: int
+) -> list[Scored]:
+    """Fit linear models with and without the estimated delays."""
+    plain = _split(records, blocks, np.zeros(records[0].inputs.shape[1], dtype=int))
+    delays = estimate_delays(plain.fitted, n_inputs)
+    shifted = search.linear_models(_split(records, blocks, delays)) if delays.any() else []
+    return shifted + search.linear_models(plain, rivals=shifted)
 
 
 def _refit(model: Scored, split: Split, runs: Sequence[Run], blocks: Sequence[Block]) -> Iterate:
@@ -191,8 +187,8 @@ def _refit(model: Scored, split: Split, runs: Sequence[Run], blocks: Sequence[Bl
     n_rows = count_scored(runs)
     growth = n_rows / count_scored(split.fitted)
     n_steps = REFIT_STEPS if growth < 2 else int(np.clip(REFIT_WORK // n_rows, 10, 200))
-    prior = replace(model.prior, strength=model.prior.strength / growth)
-    return descend(iterate, runs, prior, n_steps)
+    objective = replace(model.objective, runs=runs, strength=model.objective.strength / growth)
+    return descend(iterate, objective, n_steps)
 
 
 def _baseline_rmse(split: Split, one_step: bool) -> np.ndarray:
@@ -200,22 +196,3 @@ def _baseline_rmse(split: Split, one_step: bool) -> np.ndarray:
     tails = [run[len(head) :] for run, head in zip(split.whole, split.fitted, strict=True)]
     errors = [tail.outputs - (tail.inputs[:, -len(mean) :] if one_step else mean) for tail in tails]
     return np.sqrt(np.mean(np.concatenate(errors) ** 2, axis=0))
-
-
-def _as_system(network: Network) -> LureSystem:
-    shape, weights = network.shape, network.weights
-    states, units, inputs, outputs = shape.states, shape.units, shape.inputs, shape.outputs
-    return LureSystem(
-        A=weights[states, states],
-        B=weights[states, inputs],
-        C=weights[outputs, states],
-        D=weights[outputs, inputs],
-        B_w=weights[states, units],
-        C_v=weights[units, states],
-        D_v=weights[units, inputs],
-        D_w=weights[outputs, units],
-        state_bias=weights[states, -1],
-        unit_bias=weights[units, -1],
-        output_bias=weights[outputs, -1],
-        activation="tanh",
-    )

@@ -33,6 +33,11 @@ class Run:
         """Whether each row is scored."""
         return ~np.isnan(self.outputs[:, 0])
 
+    @cached_property
+    def unscored(self) -> np.ndarray:
+        """The numbers of the rows that are not."""
+        return np.flatnonzero(~self.scored)
+
     def without_first(self, n_rows: int) -> "Run":
         """Leave the first rows unscored."""
         outputs = self.outputs.copy()
@@ -42,7 +47,7 @@ class Run:
 
 def count_scored(runs: Sequence[Run]) -> int:
     """Count the scored rows."""
-    return sum(int(np.count_nonzero(run.scored)) for run in runs)
+    return sum(len(run) - len(run.unscored) for run in runs)
 
 
 def mean_square_errors(network: Network, runs: Sequence[Run]) -> np.ndarray:
@@ -50,7 +55,7 @@ def mean_square_errors(network: Network, runs: Sequence[Run]) -> np.ndarray:
     total = np.zeros(network.shape.n_outputs)
     for index, run in enumerate(runs):
         errors = network.outputs(run.inputs, index) - run.outputs
-        errors[~run.scored] = 0.0
+        errors[run.unscored] = 0.0
         total += np.einsum("tj,tj->j", errors, errors)
     return total / count_scored(runs) + ERROR_FLOOR
 
@@ -65,24 +70,31 @@ class Block:
     stop: int
 
 
+def typical_length(lengths: Sequence[int]) -> int:
+    """Return the median, over the rows, of the length of the run that holds the row."""
+    return int(np.quantile(lengths, 0.5, weights=lengths, method="inverted_cdf"))
+
+
 def choose_blocks(lengths: Sequence[int]) -> tuple[Block, ...]:
     """Choose the rows for model selection, and hold out the last quarter of each block.
 
     A short record is used whole. A long one gives evenly spread blocks of `SELECTION_ROWS` rows
     in all, so that the cost of selection does not grow with the record.
     """
-    spans = [(run, 0, length) for run, length in enumerate(lengths)]
-    if max(lengths) >= SHORT_RUN:
-        spans = [span for span in spans if span[2] >= SHORT_RUN]
+    shortest = min(SHORT_RUN, typical_length(lengths))
+    spans = [(run, 0, length) for run, length in enumerate(lengths) if length >= shortest]
     if sum(lengths) > SELECTION_ROWS:
         pieces = []
         for run, _, length in spans:
             size = min(length, SELECTION_ROWS // SELECTION_BLOCKS)
             starts = np.linspace(0, length - size, length // size).astype(int)
             pieces += [(run, int(start), int(start) + size) for start in starts]
-        mean_size = np.mean([stop - start for _, start, stop in pieces])
-        count = min(len(pieces), round(SELECTION_ROWS / mean_size))
-        spans = [pieces[i] for i in np.linspace(0, len(pieces) - 1, count).round().astype(int)]
+        sizes = np.array([stop - start for _, start, stop in pieces])
+        for count in range(min(len(pieces), round(SELECTION_ROWS / sizes.mean())), 0, -1):
+            picked = np.linspace(0, len(pieces) - 1, count).round().astype(int)
+            if sizes[picked].sum() <= SELECTION_ROWS:
+                break
+        spans = [pieces[index] for index in picked]
     return tuple(
         Block(run, start, stop - max(1, (stop - start) // 4), stop) for run, start, stop in spans
     )
@@ -90,8 +102,9 @@ def choose_blocks(lengths: Sequence[int]) -> tuple[Block, ...]:
 
 @dataclass(frozen=True)
 class Split:
-    """Blocks of a record, and the part of each that is fitted."""
+    """Blocks of a record, with the inputs shifted by ``delays``, and the fitted part of each."""
 
+    delays: np.ndarray
     whole: tuple[Run, ...]
     fitted: tuple[Run, ...]
 
@@ -106,10 +119,9 @@ class Split:
         """Return each output's error on the tails."""
         return np.sqrt(np.mean(np.concatenate(self.residuals(network)) ** 2, axis=0))
 
-    def score(self, network: Network) -> float:
-        """Return the geometric mean of `rmse` over the outputs that vary; inf on divergence."""
-        rmse = self.rmse(network)[self._varying]
-        score = np.exp(np.mean(np.log(rmse + 10 * ERROR_FLOOR**0.5)))
+    def mean(self, rmse: np.ndarray) -> float:
+        """Return the geometric mean over the outputs that vary; inf if it is not finite."""
+        score = np.exp(np.mean(np.log(rmse[self._varying] + 10 * ERROR_FLOOR**0.5)))
         return float(score) if np.isfinite(score) else np.inf
 
     @cached_property

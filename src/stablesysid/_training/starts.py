@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stablesysid._training.descent import Prior
 from stablesysid._training.network import Network, free_entries
+from stablesysid._training.objective import Objective
 from stablesysid._training.runs import Run
 
 LINEAR_PRECISION = 0.01
@@ -16,7 +16,10 @@ BIAS = 1.5
 
 def state_moments(network: Network, runs: Sequence[Run]) -> tuple[np.ndarray, ...]:
     """Return the mean and covariance of the states, and the second moment of their increments."""
-    states = [network.states(run.inputs, index) for index, run in enumerate(runs)]
+    states = [
+        network.signals(run.inputs, index)[0][:, network.shape.states]
+        for index, run in enumerate(runs)
+    ]
     count = sum(map(len, states))
     mean = sum(block.sum(axis=0) for block in states) / count
     covariance, increments = np.zeros((2, network.shape.n_states, network.shape.n_states))
@@ -51,7 +54,7 @@ def with_fresh_units(
     return network.with_units(np.column_stack([directions, rng.uniform(-BIAS, BIAS, n_units)]))
 
 
-def prior_about(network: Network, runs: Sequence[Run], strength: float) -> Prior:
+def objective_about(network: Network, runs: Sequence[Run], strength: float) -> Objective:
     """Penalise the units' effect most and the linear part least, for a whitened network.
 
     A slow state sums small changes of its equation over many steps, so its row is measured
@@ -64,4 +67,4 @@ def prior_about(network: Network, runs: Sequence[Run], strength: float) -> Prior
     increments = state_moments(network, runs)[2].diagonal()
     precision[shape.states] /= np.clip(increments, 1e-6, None)[:, None]
     entries = free_entries(shape)
-    return Prior(network.weights[entries], precision[entries], strength)
+    return Objective(runs, network.weights[entries], precision[entries], strength)

@@ -1,0 +1,69 @@
+"""What a descent minimises."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from stablesysid._training.barrier import Barrier, barrier_for
+from stablesysid._training.network import Network, free_entries
+from stablesysid._training.runs import Run, count_scored, mean_square_errors
+
+GAIN_WEIGHT = 0.01
+
+
+@dataclass(frozen=True)
+class Iterate:
+    """A network, the proof that it is stable (None if unconstrained), and the step's damping."""
+
+    network: Network
+    proof: np.ndarray | None
+    damping: float = 1.0
+
+    @property
+    def barrier(self) -> Barrier:
+        """The barrier that reads the proof."""
+        return barrier_for(self.network.shape)
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The mean over the outputs of ½ log MSE, plus three penalties.
+
+    They are ½ · strength · Σ precision · (θ − centre)² on the parameters, a standard normal prior
+    on each initial state, and the barrier times ``barrier_weight``.
+    """
+
+    runs: Sequence[Run]
+    centre: np.ndarray
+    precision: np.ndarray
+    strength: float
+    barrier_weight: float = 3e-3
+
+    @property
+    def gain_weight(self) -> float:
+        """The weight of the model's gain, within the barrier."""
+        return GAIN_WEIGHT / self.barrier_weight
+
+    @property
+    def start_precision(self) -> float:
+        """The weight of the initial states, on the scale of one measurement."""
+        return 1.0 / (count_scored(self.runs) * self.runs[0].outputs.shape[1])
+
+    def offset(self, network: Network) -> np.ndarray:
+        """Return θ − centre."""
+        return network.weights[free_entries(network.shape)] - self.centre
+
+    def barrier_term(self, iterate: Iterate) -> float:
+        """Return the weighted barrier, which is infinite if the proof fails."""
+        if iterate.proof is None:
+            return 0.0
+        value = iterate.barrier.value(iterate.network.weights, iterate.proof, self.gain_weight)
+        return self.barrier_weight * value
+
+    def fit_terms(self, network: Network) -> tuple[float, np.ndarray]:
+        """Return the other terms, and each output's mean square error."""
+        errors = mean_square_errors(network, self.runs)
+        prior = self.strength * self.precision @ self.offset(network) ** 2
+        starts = self.start_precision * (network.starts**2).sum()
+        return 0.5 * float(np.log(errors).mean() + prior + starts), errors

@@ -1,0 +1,78 @@
+from itertools import islice
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.signal import lfilter
+
+from stablesysid._training.arx import estimate_delays, observability_bases
+from stablesysid._training.delays import delayed, with_delay_lines, witness_of
+from stablesysid._training.descent import certified, descend, steps
+from stablesysid._training.linear_start import linear_start
+from stablesysid._training.runs import SELECTION_ROWS, Run, choose_blocks, mean_square_errors
+from stablesysid._training.starts import objective_about, whitened, with_fresh_units
+
+
+def first_network(runs, order):
+    bases = observability_bases(runs, autoregressive=True)
+    return whitened(linear_start(runs, order, bases, None), runs)
+
+
+def test_every_iterate_is_certified_even_for_an_unstable_plant(rng):
+    inputs = rng.normal(size=(150, 1))
+    outputs = lfilter([0, 0.1], [1, -1.02], inputs, axis=0)
+    runs = [Run(inputs, outputs / outputs.std())]
+    network = with_fresh_units(first_network(runs, 2), runs, 4, rng)
+    objective = objective_about(network, runs, 1e-3)
+    path = [iterate for iterate, _ in islice(steps(certified(network, True), objective), 25)]
+    values = [objective.fit_terms(one.network)[0] + objective.barrier_term(one) for one in path]
+    assert len(path) == 25
+    assert (np.diff(values) < 0).all()
+    for iterate in path:
+        assert witness_of(iterate, np.zeros(1, dtype=int)).margin(iterate.network.system()) > 0
+
+
+def test_without_the_constraint_an_unstable_pole_is_found(rng):
+    inputs = rng.normal(size=(150, 1))
+    runs = [Run(inputs, lfilter([0, 0.1], [1, -1.02], inputs, axis=0))]
+    network = first_network(runs, 1)
+    fitted = descend(certified(network, False), objective_about(network, runs, 1e-6), 100).network
+    assert fitted.system().A.item() == pytest.approx(1.02, abs=1e-5)
+
+
+def test_the_linear_start_survives_a_band_limited_input(rng):
+    time = np.arange(500)[:, None]
+    inputs = np.sin(time * np.linspace(0.02, 0.5, 30) + rng.uniform(0, 7, 30)).sum(1)[:, None] / 4
+    outputs = np.tanh(lfilter([0, 0.2], [1, -1.4, 0.6], inputs, axis=0))
+    runs = [Run(inputs, outputs)]
+    assert mean_square_errors(first_network(runs, 2), runs) < 0.15 * outputs.var()
+
+
+def test_each_input_gets_its_own_delay(rng):
+    inputs = rng.normal(size=(800, 3))
+    drive = np.roll(inputs[:, 0], 17) + np.roll(inputs[:, 1], 1)
+    outputs = lfilter([1], [1, -0.7], drive)[:, None] + 0.02 * rng.normal(size=(800, 1))
+    assert estimate_delays([Run(inputs, outputs)], 3).tolist() == [16, 0, 0]
+
+
+@pytest.mark.parametrize("delays", [(0, 0), (1, 0), (3, 40)])
+def test_delay_lines_keep_the_outputs_and_the_proof(random_network, random_runs, rng, delays):
+    delays, runs = np.array(delays), random_runs(120)
+    shifted = [delayed(runs[0], delays)]
+    network = with_fresh_units(random_network(n_units=0), runs, 3, rng)
+    iterate = descend(certified(network, True), objective_about(network, shifted, 0.1), 3)
+    longer = with_delay_lines(iterate.network, delays, runs)
+    expected = iterate.network.outputs(shifted[0].inputs, 0)
+    assert_allclose(longer.outputs(runs[0].inputs, 0), expected, atol=1e-12)
+    assert witness_of(iterate, delays).margin(longer.system()) > 0
+
+
+def test_blocks_lie_in_their_runs_and_never_overlap(rng):
+    for _ in range(200):
+        lengths = np.exp(rng.uniform(1.5, rng.uniform(2, 14), rng.integers(1, 40))).astype(int)
+        blocks = choose_blocks(lengths.tolist())
+        assert all(0 <= b.start < b.tail < b.stop <= lengths[b.run] for b in blocks)
+        assert all(
+            a.run < b.run or a.stop <= b.start for a, b in zip(blocks, blocks[1:], strict=False)
+        )
+        assert sum(b.stop - b.start for b in blocks) <= SELECTION_ROWS

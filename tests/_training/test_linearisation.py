@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from stablesysid._training import linearisation
+from stablesysid._training.network import free_entries
+from stablesysid._training.runs import count_scored, mean_square_errors
+
+
+def weighted_residuals(network, runs):
+    """Return the residuals as a function of a step in (parameters, initial states)."""
+    errors = mean_square_errors(network, runs)
+    scale = np.sqrt(errors * len(errors) * count_scored(runs))
+    count = len(free_entries(network.shape)[0])
+
+    def residuals(step):
+        moved = network.moved(step[:count], step[count:].reshape(network.starts.shape))
+        blocks = [moved.outputs(run.inputs, i) - run.outputs for i, run in enumerate(runs)]
+        return np.nan_to_num(np.concatenate(blocks) / scale).ravel()
+
+    size = count + network.starts.size
+    jacobian = np.transpose([residuals(h) - residuals(-h) for h in 1e-6 * np.eye(size)]) / 2e-6
+    return residuals, jacobian, count, linearisation.Linearisation(network, runs, errors)
+
+
+@pytest.mark.parametrize(("n_states", "n_units", "n_outputs"), [(3, 4, 2), (2, 0, 1), (1, 2, 3)])
+def test_normal_equations_match_finite_differences(
+    random_network, random_runs, rng, monkeypatch, n_states, n_units, n_outputs
+):
+    monkeypatch.setattr(linearisation, "CHUNK_ROWS", 16)
+    network = random_network(n_states, n_units, 2, n_outputs, n_runs=2, scale=0.3)
+    first, second = random_runs(45, 32, n_outputs=n_outputs)
+    residuals, jacobian, count, model = weighted_residuals(
+        network, [first.without_first(3), second]
+    )
+    gradient = np.concatenate([model.gradient, model.start_gradient], axis=None)
+    assert_allclose(gradient, jacobian.T @ residuals(np.zeros(len(gradient))), atol=1e-7)
+    step = rng.normal(size=len(gradient))
+    product = model.times(step[:count], step[count:].reshape(2, -1))
+    assert_allclose(np.concatenate(product, axis=None), jacobian.T @ jacobian @ step, atol=1e-6)
+
+
+def test_the_bend_is_the_second_derivative_pulled_back(random_network, random_runs, rng):
+    network = random_network(n_runs=2, scale=0.3)
+    first, second = random_runs(45, 32)
+    residuals, jacobian, count, model = weighted_residuals(
+        network, [first.without_first(3), second]
+    )
+    step = 1e-3 * rng.normal(size=jacobian.shape[1])
+    expected = jacobian.T @ (residuals(step) + residuals(-step) - 2 * residuals(0 * step)) / 2
+    bend = np.concatenate(model.bend(step[:count], step[count:].reshape(2, -1)), axis=None)
+    assert np.linalg.norm(bend - expected) < 0.01 * np.linalg.norm(expected)

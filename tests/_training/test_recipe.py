@@ -1,0 +1,178 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.signal import lfilter
+
+from stablesysid._training import estimate_initial_state, free_run, predictor_inputs, runs, train
+from stablesysid.errors import InputError
+from stablesysid.stability import from_witness
+from stablesysid.trajectory import Trajectory
+
+NOISE = 0.03
+
+
+def resonance(inputs):
+    return lfilter([0, 0.3], [1, -1.3, 0.6], inputs, axis=0)
+
+
+def wiener(inputs):
+    return np.tanh(1.5 * resonance(inputs))
+
+
+def record(plant, n_rows, rng, n_inputs=1, noise=NOISE):
+    inputs = rng.normal(size=(n_rows, n_inputs))
+    outputs = plant(inputs)
+    return Trajectory(inputs, outputs + noise * rng.normal(size=outputs.shape))
+
+
+def fit(*data, seed=0, **options):
+    trained = train(data, rng=np.random.default_rng(seed), **options)
+    if options.get("constrained", True):
+        assert from_witness(trained.system, trained.witness).rate < 1
+    return trained
+
+
+def error_on(trained, run, warmup=50):
+    inputs = predictor_inputs(run.inputs, run.outputs) if trained.one_step else run.inputs
+    start = estimate_initial_state(
+        trained.system,
+        inputs[:warmup],
+        run.outputs[:warmup],
+        mean=trained.state_mean,
+        covariance=trained.state_covariance,
+        noise=trained.validation_rmse,
+    )
+    errors = free_run(trained.system, inputs, start) - run.outputs
+    return np.sqrt(np.mean(errors[warmup:] ** 2, axis=0))
+
+
+def test_a_linear_plant_keeps_the_linear_model(rng):
+    trained = fit(record(resonance, 500, rng))
+    assert trained.is_linear
+    assert (trained.system.n_states, trained.system.n_units) == (2, 0)
+    assert_allclose(np.poly(trained.system.A), [1, -1.3, 0.6], atol=0.01)
+    assert trained.validation_rows == ((0, 375, 500),)
+    assert any(candidate.n_units for candidate in trained.candidates)
+
+
+@pytest.mark.parametrize("constrained", [True, False])
+def test_a_wiener_plant_is_fitted_to_the_noise(rng, constrained):
+    trained = fit(record(wiener, 500, rng), constrained=constrained)
+    assert (trained.witness is None) != constrained
+    assert trained.validation_rmse < trained.linear_rmse / 3 < trained.baseline_rmse / 6
+    assert error_on(trained, record(wiener, 1000, rng)) < 1.5 * NOISE
+
+
+def test_unequal_runs_with_several_inputs_and_outputs(rng):
+    def plant(inputs):
+        state = lfilter([0, 0.5], [1, -0.8], inputs, axis=0)
+        return np.column_stack([np.tanh(state[:, 0]), state[:, 0] - state[:, 1]])
+
+    data = [record(plant, n_rows + 30, rng, 2)[30:] for n_rows in (260, 140, 8)]
+    trained = fit(*data)
+    assert (error_on(trained, record(plant, 600, rng, 2)) < 1.5 * NOISE).all()
+    for run, start in zip(data, trained.initial_states, strict=True):
+        assert np.abs(free_run(trained.system, run.inputs, start) - run.outputs).max() < 5 * NOISE
+
+
+def test_a_long_delay_costs_no_accuracy(rng):
+    def plant(inputs):
+        return resonance(lfilter([0] * 30 + [1], [1], inputs, axis=0))
+
+    trained = fit(record(plant, 600, rng))
+    assert trained.system.n_states >= 31
+    assert error_on(trained, record(plant, 600, rng), warmup=80) < 1.2 * NOISE
+
+
+def test_a_plant_with_eight_states_gets_them(rng):
+    def plant(inputs):
+        poles = [[1, -1.9 * np.cos(angle), 0.9] for angle in (0.3, 0.9, 1.5, 2.2)]
+        return sum(lfilter([0, 0.2], pole, inputs, axis=0) for pole in poles)
+
+    trained = fit(record(plant, 500, rng))
+    assert trained.system.n_states == 8
+    assert error_on(trained, record(plant, 600, rng)) < 1.2 * NOISE
+
+
+def test_one_step_prediction_reaches_the_innovations_at_a_fast_rate(rng):
+    def series(n_rows):
+        return Trajectory(None, resonance(rng.normal(size=n_rows)))
+
+    trained = fit(series(800))
+    assert trained.one_step
+    assert trained.witness.rate < 0.7
+    # Below 0.3, the innovations' deviation, it would have seen the output that it predicts.
+    assert error_on(trained, series(3000)) == pytest.approx(0.3, rel=0.06)
+
+
+def test_held_out_rows_do_not_reach_the_validated_model(rng):
+    run = record(resonance, 200, rng)
+    shifted = run.outputs.copy()
+    shifted[150:] += 5.0
+    assert fit(Trajectory(run.inputs, shifted)).validation_rmse == pytest.approx(5.0, rel=0.1)
+
+
+def test_a_long_record_is_selected_on_blocks_and_refitted_whole(rng, monkeypatch):
+    monkeypatch.setattr(runs, "SELECTION_ROWS", 600)
+    data = record(resonance, 6000, rng), record(resonance, 3050, rng)[50:]
+    trained = fit(*data)
+    assert sum(stop - start for _, start, stop in trained.validation_rows) <= 150
+    errors = free_run(trained.system, data[1].inputs, trained.initial_states[1]) - data[1].outputs
+    assert errors.std() == pytest.approx(NOISE, rel=0.06)
+
+
+def test_the_seed_fixes_the_model(rng):
+    run = record(wiener, 100, rng)
+    first, again = fit(run), fit(run)
+    assert first.candidates == again.candidates
+    assert_array_equal(first.system.A, again.system.A)
+
+
+def awkward(name, rng):
+    inputs = rng.normal(size=(200, 1))
+    outputs, zeros = resonance(inputs), np.zeros((200, 1))
+    sine = np.sin(0.3 * np.arange(300))[:, None]
+    return {
+        "noise-free": Trajectory(inputs, outputs),
+        "static": Trajectory(inputs, 2 * inputs),
+        "constant input": Trajectory(np.hstack([inputs, zeros]), outputs),
+        "constant output": Trajectory(inputs, np.hstack([outputs, zeros])),
+        "collinear": Trajectory(np.hstack([inputs, -inputs]), np.hstack([outputs, outputs])),
+        "single sine": Trajectory(sine, resonance(sine))[100:],
+        "integrator": Trajectory(inputs, np.cumsum(inputs, axis=0) / 5),
+        "twenty rows": Trajectory(inputs, lfilter([0, 1], [1, -0.5], inputs, axis=0))[:20],
+    }[name]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "noise-free",
+        "static",
+        "constant input",
+        "constant output",
+        "collinear",
+        "single sine",
+        "integrator",
+        "twenty rows",
+    ],
+)
+def test_awkward_records_give_accurate_certified_models(rng, name):
+    run = awkward(name, rng)
+    trained = fit(run)
+    simulated = free_run(trained.system, run.inputs, trained.initial_states[0])
+    assert np.abs(simulated - run.outputs)[trained.unscored_rows :].max() < 0.01
+    assert trained.validation_rmse.max() < 0.01
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ([Trajectory(np.arange(10.0), np.arange(10.0))], "at least 20 rows"),
+        ([Trajectory(np.arange(30.0), np.ones(30))], "constant"),
+        ([Trajectory(None, np.arange(30.0)), Trajectory(np.ones(30), np.ones(30))], "columns"),
+    ],
+)
+def test_data_that_cannot_be_fitted_are_refused(data, message):
+    with pytest.raises(InputError, match=message):
+        fit(*data)
