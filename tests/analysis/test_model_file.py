@@ -86,6 +86,7 @@ def test_the_documented_equations_are_the_model(name):
 def test_a_stored_certificate_comes_back():
     model = load_model(SAMPLES / "certified.json")
     assert model.certificate["theorem"] == "E"
+    assert f"{model.certificate['bound']:.4g} in squared units" in str(model)
     assert set(model.limits) == {"pump", "level"}
 
 

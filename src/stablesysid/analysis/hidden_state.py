@@ -14,7 +14,7 @@ from stablesysid.analysis.regression import leading
 from stablesysid.analysis.residuals import fit_error_filter, residual_tests
 from stablesysid.analysis.scaling import described, standardised
 from stablesysid.errors import InputError
-from stablesysid.stability import Stability, by_lmi
+from stablesysid.stability import by_lmi
 from stablesysid.systems import LureSystem
 from stablesysid.trajectory import Trajectory
 
@@ -37,9 +37,7 @@ def fit_hidden_state(
         raise InputError(f"The fit failed: the model diverges on the record. {remedy}")
     read = np.concatenate([driving, moving]) if one_step else driving
     system = _without_constants(trained.system, read, moving)
-    witness = trained.witness
-    if witness is None and isinstance(afterwards := by_lmi(system), Stability):
-        witness = afterwards.witness
+    witness = trained.witness or getattr(by_lmi(system), "witness", None)
     if witness is None:
         messages.append(
             "The model was fitted without the stability constraint and could not be certified "

@@ -43,7 +43,7 @@ def fit_measured_state(runs: tuple[Trajectory, ...], link: Activation) -> ModelF
 
     family = EntrywiseFamily(n, int(used.sum()), link)
 
-    def loss_on(rows: Array | slice) -> OneStepLoss:
+    def loss_on(rows: np.ndarray | slice) -> OneStepLoss:
         return OneStepLoss.from_samples(
             family, states[rows], inputs[rows][:, used], following[rows]
         )
@@ -101,7 +101,7 @@ def _rms(errors: Array) -> Array:
     return np.sqrt(np.mean(errors**2, axis=0))
 
 
-def _affine_errors(features: Array, targets: Array, held: Array) -> Array:
+def _affine_errors(features: Array, targets: Array, held: np.ndarray) -> Array:
     scaled = Scaling.standardising(features[~held]).apply(features)
     design = np.column_stack([scaled, np.ones(len(scaled))])
     return targets[held] - design[held] @ np.linalg.lstsq(design[~held], targets[~held])[0]
@@ -116,7 +116,7 @@ def _witness(system: StateEquation, sizes: Array) -> Witness | None:
     if system.activation.min_slope == 1 and radius < 1:
         close = by_lmi(balanced, rate=radius + (1 - radius) / 20)
     found = getattr(close or by_lmi(balanced) or by_contraction(balanced), "witness", None)
-    if not isinstance(found, Witness):
+    if found is None:
         return None
     witness = replace(found, metric=found.metric / np.outer(sizes, sizes))
     return witness if witness.margin(system) > 0 else None

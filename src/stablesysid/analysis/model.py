@@ -191,6 +191,12 @@ class Model(Summary):
             unit = "the columns' units" if self.kind == "state_equation" else "standard deviations"
             rows.append(("certified rate", f"{_below_one(self.rate or 0.0)} a step"))
             rows.append(("certified gain", f"{self.gain:.3g}, in {unit}"))
+        if self.certificate and isinstance(bound := self.certificate.get("bound"), float):
+            theorem = f"Theorem {self.certificate.get('theorem')}"
+            verdict = "vacuous" if self.certificate.get("vacuous") else "see its assumptions"
+            rows.append(
+                ("stored error bound", f"{bound:.4g} in squared units ({theorem}; {verdict})")
+            )
         return Table((), rows)
 
 

@@ -184,7 +184,7 @@ class ModelFit(Summary):
                 (name, found["whiteness"], found.get("input", "not tested"))
                 for name, found in verdicts.items()
             ],
-            caption=f"Can the held-out errors be predicted? (tests at the {LEVEL:.0%} level)",
+            caption=f"Are the errors predictable? ({LEVEL:.0%} level)",
         )
 
     def __str__(self) -> str:

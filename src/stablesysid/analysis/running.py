@@ -9,7 +9,7 @@ import numpy as np
 from stablesysid._arrays import Array, as_count
 from stablesysid._training import estimate_initial_state
 from stablesysid.analysis.new_data import range_warnings, read_for, sample_time_warnings
-from stablesysid.analysis.notices import announce
+from stablesysid.analysis.notices import announce, collected
 from stablesysid.analysis.residuals import expected_errors
 from stablesysid.errors import InputError
 from stablesysid.systems import LureSystem, rollout
@@ -48,29 +48,31 @@ def run(
     free: bool,
 ) -> Response:
     """Do the work of `Model.simulate` (``free``) and `Model.predict`."""
-    rows = read_for(model, data, inputs, outputs, options)
+    with collected() as messages:
+        rows = read_for(model, data, inputs, outputs, options)
     if warmup is not None:
-        first = rows.runs[0]
         if as_count(warmup, "warmup", 0) > len(rows.outputs):
             raise InputError(
                 f"The warm-up is {warmup} rows, but the record has {len(rows.outputs)}. "
                 "Choose a shorter warm-up."
             )
-        rows.require_outputs(slice(first.start, min(first.start + warmup, first.stop)))
+        remedy = "The warm-up needs measured outputs: choose a shorter one."
+        rows.require_outputs(slice(min(warmup, rows.runs[0].stop)), remedy=remedy)
     result, scored = np.empty_like(rows.outputs), rows.outputs.copy()
-    messages = range_warnings(model, model.input_names, rows.inputs, "Input")
+    messages += range_warnings(model, model.input_names, rows.inputs, "Input")
     messages += sample_time_warnings(model, rows.sample_time)
     for span in rows.runs:
         measured = rows.outputs[span]
         length = _warmup_length(model, measured, warmup)
-        if length == 0 and warmup is None:
+        if length == 0 and warmup != 0:
             messages.append(
                 f"No measured output sets the initial state at row {span.start}, so the model "
                 "starts from its mean state and the first rows may be far off. Give some leading "
                 "outputs, or choose a warm-up of 0 to accept this."
             )
         if not free:
-            rows.require_outputs(slice(span.start, span.stop - 1))
+            remedy = "One-step prediction needs every output but the last. Without them, simulate."
+            rows.require_outputs(slice(span.start, span.stop - 1), remedy=remedy)
         result[span] = respond(model, rows.inputs[span], measured, length, free=free)
         scored[span][:length] = np.nan
     if not (finite := np.isfinite(result).all(axis=1)).all():
@@ -92,8 +94,8 @@ def run(
 
 
 def _warmup_length(model: "Model", measured: Array, warmup: int | None) -> int:
-    complete = np.isfinite(measured).all(axis=1)
-    available = len(complete) if complete.all() else int(complete.argmin())
+    empty = np.flatnonzero(~np.isfinite(measured).all(axis=1))
+    available = int(empty[0]) if empty.size else len(measured)
     if warmup is None:
         # The default leaves at least half of a short record to be predicted.
         warmup = min(1 if model.kind == "state_equation" else WARMUP, (len(measured) + 1) // 2)

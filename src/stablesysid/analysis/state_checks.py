@@ -20,7 +20,7 @@ _CLEAR_TREND = 5.0  # standard errors
 _TIME_CONSTANTS = 5  # that a record must last to tell a slow pole from an integrator
 
 
-def usable_inputs(states: Array, inputs: Array) -> Array:
+def usable_inputs(states: Array, inputs: Array) -> np.ndarray:
     """Mark the inputs that vary, and one constant input, which acts as an offset."""
     used = np.ptp(inputs, axis=0) > 0
     offsets = np.flatnonzero(~used & (inputs[0] != 0))
@@ -77,7 +77,7 @@ def state_warnings(result: ModelFit, states: Array, inputs: Array, errors: Array
             "under pure feedback, so A and B are hard to tell apart. Add a signal of your own to "
             "the control input."
         )
-    if (unknown := np.isinf(result.standard_errors["A"]).any(axis=1)).any():
+    if (unknown := np.isinf(result.standard_errors["A"].max(axis=1))).any():
         messages.append(
             f"The data leave some coefficients of {_listed(names, unknown)} undetermined, so their "
             "standard errors are infinite. A state is zero throughout, or the activation is flat "
@@ -141,6 +141,6 @@ def _unexplained(features: Array, targets: Array) -> Array:
     return targets - design @ np.linalg.lstsq(design, targets)[0]
 
 
-def _listed(names: Sequence[str] | Array, chosen: Array) -> str:
+def _listed(names: Sequence[str] | Array, chosen: np.ndarray) -> str:
     picked = [repr(str(name)) for name, marked in zip(names, chosen, strict=True) if marked]
     return ", ".join(picked[:5]) + (f" and {len(picked) - 5} more" if len(picked) > 5 else "")
