@@ -16,7 +16,7 @@ Rule = Callable[[int, int, int], float]
 """A function of the length T, the mixing time L and the number of blocks N."""
 
 
-def as_length(n_steps: int) -> int:
+def as_length(n_steps: float) -> int:
     """Return a length as an integer; ``1e6`` is accepted."""
     whole = isinstance(n_steps, Integral) or (isinstance(n_steps, float) and n_steps.is_integer())
     if not whole or not 0 <= n_steps <= _LONGEST:

@@ -26,6 +26,12 @@ CHAIN = StateEquation([[0.7, 0.9, 0.0], [0.0, 0.5, 0.8], [0.0, 0.0, -0.4]], [[0.
 NOISE, TIME = 0.4, 4
 
 
+def _principal_axes(system: StateEquation) -> tuple[Array, Array]:
+    variances, axes = np.linalg.eigh(gramian(system, TIME, noise=NOISE))
+    # The signs of eigenvectors vary between machines, and would change the measurements.
+    return variances, axes * np.sign(axes[0])
+
+
 def gaussian_norm(rng: np.random.Generator) -> Iterator[Evidence]:
     # The quantiles are exact. Beyond m = 7, exp(-100m) underflows.
     m = np.arange(1, 8)
@@ -39,8 +45,7 @@ def gaussian_norm(rng: np.random.Generator) -> Iterator[Evidence]:
 
 def covariance_bounds(rng: np.random.Generator) -> Iterator[Evidence]:
     regressors = linear_regressors(CHAIN, TIME, NOISE, 40_000, rng)
-    covariance = gramian(CHAIN, TIME, noise=NOISE)
-    variances, axes = np.linalg.eigh(covariance)
+    variances, axes = _principal_axes(CHAIN)
     whitened = np.hstack([regressors[:, :3] @ axes / np.sqrt(variances), regressors[:, 3:]])
     products = estimate(whitened[:, :, None] * whitened[:, None, :])
     yield close_to(
@@ -61,9 +66,9 @@ def covariance_bounds(rng: np.random.Generator) -> Iterator[Evidence]:
 def one_point_convexity(rng: np.random.Generator) -> Iterator[Evidence]:
     # The loud system has λmin(Γ) > 1, so the excitation is what limits its convexity.
     loud = StateEquation(CHAIN.A, 3 * np.eye(3))
-    for name, system in [("chain", CHAIN), ("loud system", loud)]:
+    for name, system in [("one input", CHAIN), ("B = 3I", loud)]:
         x = linear_regressors(system, TIME, NOISE, 20_000, rng)
-        variances, axes = np.linalg.eigh(gramian(system, TIME, noise=NOISE))
+        variances, axes = _principal_axes(system)
         # The worst offsets θ − θ* are axes of the covariance, along which gradients are parallel.
         offsets = np.eye(x.shape[1])
         offsets[:3, :3] = axes
@@ -109,7 +114,7 @@ def subexponential_gradient(rng: np.random.Generator) -> Iterator[Evidence]:
     yield exponent("ψ₁ ÷ σ at θ* against γ₊", greatest, by_gain[..., 0], 0.5)
     yield exponent("ψ₁ ÷ distance, without noise, against γ₊", greatest, by_gain[..., 1], 1.0)
     ratios = by_size[..., 0] / np.sqrt(by_size[..., 2]) + by_size[..., 1] / by_size[..., 2]
-    yield exponent("sum of both terms' constants against n", sizes, ratios, 0.0)
+    yield exponent("ψ₁ ÷ bound, both terms added, against n", sizes, ratios, 0.0)
     yield wrong_variant(
         exponent("distance term like √γ₊", greatest, by_gain[..., 1], 0.5, relation="≤")
     )

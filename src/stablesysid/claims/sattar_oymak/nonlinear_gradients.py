@@ -66,7 +66,7 @@ def lipschitz_state(rng: np.random.Generator) -> Iterator[Evidence]:
         return float(np.linalg.norm(pair[1] - pair[0], axis=1).max() / 1e-6)
 
     lags, drives = np.arange(1, 5), np.hypot(1, noise) * rng.standard_normal((5, 4000, 2))
-    gains = [gain(0.8 * np.eye(2), LINK, drives, lag) for lag in lags]
+    gains = [gain(0.8 * np.eye(2), LINK, drives, lag) for lag in lags.tolist()]
     bounds = 0.8**lags * np.hypot(1, noise)
     # Finite differences are good to about one part in a million.
     yield at_most("gain from v to h against ρ^lag √(1 + σ²), Θ = 0.8 I", gains, bounds * (1 + 1e-6))

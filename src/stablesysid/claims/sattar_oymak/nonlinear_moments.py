@@ -44,9 +44,9 @@ def moments_from_tails(rng: np.random.Generator) -> Iterator[Evidence]:
         return 1 + quad(lambda t: k * (1 + t) ** (k - 1) * np.exp(-decay * t**2), 0, np.inf)[0]
 
     orders = np.arange(1, 9)
-    heaviest = [moment(k, 1 + k * np.log(3)) for k in orders]
+    heaviest = [moment(k, 1 + k * np.log(3)) for k in orders.tolist()]
     yield at_most("E Y^k against 2^k + 2, heaviest tail, k ≤ 8", heaviest, 2.0**orders + 2)
-    slow = [moment(k, 1.0) for k in orders]
+    slow = [moment(k, 1.0) for k in orders.tolist()]
     yield outside(at_most("the same with C = 1", slow, 2.0**orders + 2))
     yield wrong_variant(at_most("1.5^k in place of 2^k + 2", heaviest, 1.5**orders))
 
