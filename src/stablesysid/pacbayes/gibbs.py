@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 
-from stablesysid._arrays import Array, as_vector
+from stablesysid._arrays import Array, as_positive, as_vector
 from stablesysid.display import Summary, Table
 from stablesysid.errors import InputError
 from stablesysid.pacbayes.priors import GaussianPrior, RestrictedPrior
@@ -142,7 +142,7 @@ def gibbs_mode(
     >>> gibbs_mode(loss, GaussianPrior([0.0], 1.0), 0.5, start=[0.0]).round(4)
     array([0.5])
     """
-    check_inverse_temperature(inverse_temperature)
+    as_positive(inverse_temperature, "inverse_temperature")
     gaussian = prior.gaussian if isinstance(prior, RestrictedPrior) else prior
     start = as_vector(start, "start")
     if start.shape != gaussian.mean.shape or not np.isfinite(prior.log_density(start)):
@@ -168,9 +168,3 @@ def gibbs_mode(
 
     options = {"ftol": 1e-13, "gtol": 1e-8, "maxiter": 1000}
     return minimize(walled, start, jac=True, method="L-BFGS-B", options=options).x
-
-
-def check_inverse_temperature(value: float) -> None:
-    """Raise unless `value` is finite and positive."""
-    if not 0 < value < math.inf:
-        raise InputError(f"An inverse temperature must be finite and positive, not {value}.")

@@ -10,9 +10,9 @@ import numpy as np
 from scipy.optimize import brentq
 from tqdm import tqdm
 
-from stablesysid._arrays import Array
+from stablesysid._arrays import Array, as_count, as_positive
 from stablesysid.errors import InputError
-from stablesysid.pacbayes.gibbs import GibbsPosterior, Stage, check_inverse_temperature
+from stablesysid.pacbayes.gibbs import GibbsPosterior, Stage
 from stablesysid.pacbayes.priors import Prior
 
 # Each adaptive stage keeps this share of the effective sample size.
@@ -64,8 +64,7 @@ def gibbs_posterior(
     0.2
     """
     targets = _targets(inverse_temperature, stops, schedule)
-    if n_particles < 2 or n_moves < 1:
-        raise InputError("The sampler needs at least two particles and one move a stage.")
+    n_particles, n_moves = as_count(n_particles, "n_particles", 2), as_count(n_moves, "n_moves")
     cloud = _Cloud.from_prior(losses, prior, n_particles, rng)
     reached, log_normaliser = 0.0, 0.0
     stages: list[Stage] = []
@@ -164,9 +163,7 @@ class _Cloud:
 def _targets(
     final: float, stops: Iterable[float], schedule: tuple[Stage, ...] | None
 ) -> list[float]:
-    targets = sorted({float(value) for value in (*stops, final)})
-    for target in targets:
-        check_inverse_temperature(target)
+    targets = sorted({as_positive(value, "inverse_temperature") for value in (*stops, final)})
     if targets[-1] > final:
         raise InputError(f"A stop at {targets[-1]:g} lies beyond the final temperature {final:g}.")
     if schedule is not None and set(targets) - {stage.inverse_temperature for stage in schedule}:
@@ -219,4 +216,4 @@ def _spread(particles: Array) -> Array:
     """Return a square root of the particles' covariance, kept of full rank."""
     covariance = np.atleast_2d(np.cov(particles, rowvar=False))
     ridge = 1e-6 * np.diag(covariance) + np.finfo(float).tiny
-    return np.linalg.cholesky(covariance + np.diag(ridge))
+    return np.linalg.cholesky(covariance + np.diag(ridge)).astype(np.float64)

@@ -39,7 +39,7 @@ def contraction(system: LureSystem, witness: Witness, columns: NDArray[np.intp])
             f"{system.n_states} states. Use the witness found for this system."
         )
     try:
-        root = np.linalg.cholesky(metric).T
+        root = np.linalg.cholesky(metric).T.astype(np.float64)
     except np.linalg.LinAlgError:
         raise InputError("The witness's metric is not positive definite.") from None
     inverse = np.linalg.inv(root)

@@ -21,7 +21,7 @@ def spectral_norms(matrices: Array) -> Array:
             a, b, c, d = (matrices[..., i, j] for i in (0, 1) for j in (0, 1))
             norms = (np.hypot(a + d, b - c) + np.hypot(a - d, b + c)) / 2
         else:
-            finite = np.isfinite(matrices).all(axis=(-2, -1))
+            finite = np.asarray(np.isfinite(matrices).all(axis=(-2, -1)))
             cleaned = np.where(finite[..., None, None], matrices, 0.0)
             norms = np.where(finite, np.linalg.norm(cleaned, 2, axis=(-2, -1)), np.inf)
     return np.where(np.isnan(norms), np.inf, norms)

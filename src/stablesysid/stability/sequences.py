@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stablesysid._arrays import Array
+from stablesysid._arrays import Array, as_count
 from stablesysid.display import Summary, Table
 from stablesysid.errors import InputError
 
@@ -155,7 +155,7 @@ class GainSequence(Summary):
 
     def delayed(self, steps: int = 1) -> GainSequence:
         """Return the gains of the same system when its input arrives `steps` steps late."""
-        zeros = np.zeros((*self.head.shape[:-1], steps))
+        zeros = np.zeros((*self.head.shape[:-1], as_count(steps, "steps", 0)))
         return GainSequence(np.concatenate([zeros, self.head], axis=-1), self.tail_scale, self.rate)
 
     def scaled(self, factor: ArrayLike) -> GainSequence:

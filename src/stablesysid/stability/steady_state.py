@@ -106,8 +106,10 @@ def equilibrium_bound(system: RNN | RNNPopulation | StackedRNN) -> Any:
     >>> round(float(equilibrium_bound(RNN([[0.5]], [[1.0]], [[1.0]], [[0.0]], [1.0]))), 6)
     2.0
     """
+    if not isinstance(system, RNN | RNNPopulation | StackedRNN):
+        raise InputError(f"equilibrium_bound covers RNNs, not a {type(system).__name__}.")
     layers = system.layers if isinstance(system, StackedRNN) else (system,)
-    inputs, norm = _Ball(np.zeros(system.n_inputs), 0.0), 0.0
+    inputs, norm = _Ball(np.zeros(system.n_inputs), 0.0), np.zeros(())
     for depth, layer in enumerate(layers):
         if depth:
             inputs = _output_ball(layers[depth - 1], None, inputs)

@@ -5,18 +5,22 @@ LLVM maps these operations to whatever vector registers the processor has. Where
 lanes it also takes a float, which stands for eight copies of itself.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core.cgutils import get_or_insert_function
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 from stablesysid._arrays import Array
 
 WIDTH = 8
+
+# Callers leave out the first parameter of an intrinsic, which its type cannot express.
+intrinsic: Callable[[Callable], Any] = extending.intrinsic
 
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
@@ -39,7 +43,7 @@ _LANES = _LanesType()
 
 def aligned(*shape: int) -> Array:
     """Return an unfilled array that starts on a cache line, so that no load spans two."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     spare = np.empty(size + WIDTH)
     start = -(spare.ctypes.data // 8) % WIDTH
     return spare[start : start + size].reshape(shape)

@@ -1,6 +1,5 @@
 """The compiled loss of one RNN, and its gradient by back-propagation through time."""
 
-
 import numpy as np
 
 from stablesysid._arrays import Array

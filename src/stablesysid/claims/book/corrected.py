@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -30,7 +31,10 @@ def _burst_failure(length: int, dependence: float, n_predictors: int = 1) -> flo
     """The output is 1 for `length` steps after each event; the best predictor is picked."""
     problem = Problem(BLIND, 1.0, dependence, _N_STEPS, 1.0, DELTA)
     gap = theorem_a_gap(replace(problem, divergence=math.log(n_predictors)).tuned())
-    options = {"n_predictors": n_predictors, "counts": np.array([0, 10, 50, 100, 150])}
+    options: dict[str, Any] = {
+        "n_predictors": n_predictors,
+        "counts": np.array([0, 10, 50, 100, 150]),
+    }
     return worst_failure(lambda count: count / _N_STEPS + gap, length, _N_STEPS, **options)
 
 

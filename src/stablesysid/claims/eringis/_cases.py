@@ -34,11 +34,12 @@ class Problem:
     def log_psi(self, *, printed: bool) -> tuple[float, float]:
         """Return ln Ψ₁ and ln Ψ₂ for a predictor that starts from the zero state."""
         names = ("lipschitz", "amplitude", "dependence", "n_steps", "inverse_temperature")
-        shared = {name: getattr(self, name) for name in names} | {"initial_norm": 0.0}
+        shared = {name: getattr(self, name) for name in names}
+        shared["initial_norm"] = 0.0
         if printed:
             return pacbayes.printed_log_psi(self.predictor, **shared)
-        extra = {"equilibrium_norm": self.equilibrium_norm}
-        return pacbayes.corrected_log_psi(self.predictor, **shared, **extra)
+        shared["equilibrium_norm"] = self.equilibrium_norm
+        return pacbayes.corrected_log_psi(self.predictor, **shared)
 
     def tuned(self) -> "Problem":
         """Return the problem with the λ that makes Theorem A tightest, and so hardest to meet."""

@@ -46,7 +46,8 @@ def _check_lemma_1(rng: np.random.Generator) -> Iterator[Evidence]:
     allowed = (log_psi - math.log(delta)) / weight
     description = "failures of the worst posterior on 1,000 coins"
     yield failure_rate(description, gained > allowed + paid / weight, delta)
-    yield wrong_variant(failure_rate("the same without the divergence", gained > allowed, delta))
+    unpaid = gaps.max(axis=1) > allowed
+    yield wrong_variant(failure_rate("the luckiest coin without the divergence", unpaid, delta))
     # Markov's inequality is nearly sharp for one rare, large gap.
     rare = rng.random(20_000) < 0.09
     allowed = (math.log(0.91 + 0.09 * math.exp(weight)) - math.log(delta)) / weight
@@ -54,7 +55,7 @@ def _check_lemma_1(rng: np.random.Generator) -> Iterator[Evidence]:
 
 
 def _check_printed(formula: Callable[..., float], rng: np.random.Generator) -> Iterator[Evidence]:
-    cases = [
+    cases: list[tuple[str, Callable[..., float], float]] = [
         ("one coin", one_coin, 0.1),
         ("100 coins", partial(many_coins, n_steps=100), _DELTA),
         ("10,000 coins", partial(many_coins, n_steps=10_000), _DELTA),

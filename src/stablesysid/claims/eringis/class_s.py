@@ -12,7 +12,7 @@ from stablesysid.claims._evidence import Evidence, as_printed, at_most, outside,
 from stablesysid.examples import rnn_generator
 from stablesysid.pacbayes import softmax_loss
 from stablesysid.stability import ClassS, class_s_constants, data_constants
-from stablesysid.systems import RNN, Activation, RNNFamily, activation
+from stablesysid.systems import RNN, Activation, RNNFamily, StackedRNN, activation
 
 _N_PAIRS = 200
 
@@ -64,7 +64,7 @@ def _check_table_1(rng: np.random.Generator) -> Iterator[Evidence]:
     yield wrong_variant(at_most("the spectral radius of A for its norm", by_eigenvalues, 1.0))
 
 
-def _past_effect(system: RNN, pasts: Array, future: Array) -> float:
+def _past_effect(system: RNN | StackedRNN, pasts: Array, future: Array) -> float:
     """Sum the gaps between two records whose noises differ only before the common future."""
     first, second = (system.predict(np.vstack([past, future]))[len(past) :] for past in pasts)
     return float(np.linalg.norm(first - second, axis=1).sum())
@@ -104,7 +104,7 @@ def _softmax_slopes(n_classes: int, limit: float, rng: np.random.Generator) -> A
     )
     labels[1, : n // 2], logits[1, n // 2 :] = labels[0, : n // 2], logits[0, n // 2 :]
     loss = softmax_loss(n_classes, limit)
-    distance = sum(np.linalg.norm(pair[0] - pair[1], axis=1) for pair in (labels, logits))
+    distance = np.linalg.norm([labels[0] - labels[1], logits[0] - logits[1]], axis=2).sum(axis=0)
     changes = np.abs(loss(labels[0], logits[0]) - loss(labels[1], logits[1]))
     return changes[distance > 1e-4] / distance[distance > 1e-4]
 
