@@ -182,3 +182,10 @@ def test_bad_options_are_refused_before_any_fit(monkeypatch, record, options, me
 def test_several_runs_are_refused(record):
     with pytest.raises(InputError, match="one unbroken run"):
         analysis.certify([record[:500], record[600:]])
+
+
+def test_silverbox_bound_is_under_a_quarter_of_the_baseline(benchmark_data):
+    columns = {"inputs": "V1", "outputs": "V2", "rows": "40650:105712"}
+    path = benchmark_data / "silverbox" / "SNLS80mV.csv"
+    found = analysis.certify(path, one_step=True, memory=500, **columns)
+    assert found.bound < found.certificate.baseline / 4

@@ -161,7 +161,7 @@ class GaussianPosterior:
 
 def within(constants: Constants, limits: Constants) -> NDArray[np.bool_]:
     """Say which predictors keep to all three limits."""
-    return (np.column_stack(constants) <= np.array(limits)).all(axis=1)
+    return np.logical_and.reduce(np.column_stack(constants) <= np.array(limits), axis=1)
 
 
 def conditioned_divergence(divergence: float, mass: float) -> float:
