@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
-from stablesysid import InputError, Trajectory, fit
+from stablesysid import InputError, Trajectory, fit, read
 from stablesysid.errors import StablesysidWarning
 from stablesysid.examples import tank_rig
 
@@ -48,6 +48,13 @@ def test_the_certified_gain_bounds_what_happens(rig, rng):
         moved = model.simulate(pump + size, warmup=0) - model.simulate(pump, warmup=0)
         ratio = np.abs(moved).max() / model.output_scaling.scale * model.input_scaling.scale / size
         assert 0 < ratio <= rig.gain
+
+
+def test_prediction_stays_good_where_the_free_run_does_not(benchmark_data):
+    (log,) = read(benchmark_data / "tclab/energy_balance_data.txt", inputs="2,3", outputs="4,5")
+    model, test = fit(log[:450]).model, log[450:]
+    errors = (model.predict(test) - test.outputs)[50:]
+    assert np.sqrt(np.mean(errors**2)) < 2 * np.sqrt(np.mean(np.diff(test.outputs, axis=0) ** 2))
 
 
 def test_every_form_of_the_data_gives_one_model(rng, tmp_path):

@@ -1,16 +1,13 @@
 """The fit to inputs and outputs: scale the record, train, and return to the user's units."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from stablesysid._arrays import Array
-from stablesysid._training import Trained, free_run, train
+from stablesysid._training import train
 from stablesysid.analysis.model import Model
 from stablesysid.analysis.model_fit import ModelFit
 from stablesysid.analysis.persistence import persistence_warnings
-from stablesysid.analysis.regression import leading
 from stablesysid.analysis.residuals import fit_error_filter, residual_tests
 from stablesysid.analysis.scaling import described, standardised
 from stablesysid.errors import InputError
@@ -43,7 +40,9 @@ def fit_hidden_state(
             "The model was fitted without the stability constraint and could not be certified "
             "afterwards, so it may diverge on new data."
         )
-    q = len(moving)
+    residuals = [piece * moving for piece in trained.validation_residuals]
+    # Errors on new data resemble the held-out ones, not the smaller and whiter fitted ones.
+    error_filter = np.zeros((0, len(moving))) if one_step else fit_error_filter(residuals)
     model = Model(
         kind="one_step" if one_step else "free_run",
         system=system,
@@ -53,11 +52,10 @@ def fit_hidden_state(
         state_mean=trained.state_mean,
         state_covariance=trained.state_covariance,
         noise=trained.validation_rmse * moving,
-        error_filter=np.zeros((0, q)) if one_step else _error_filter(system, trained, scaled),
+        error_filter=error_filter,
         warnings=(*messages, *persistence_warnings(scaled)),
         **described(runs),
     )
-    residuals = [piece * moving for piece in trained.validation_residuals]
     drives = [scaled[run].inputs[start:stop] for run, start, stop in trained.validation_rows]
     unit = output_scaling.scale * moving
     return ModelFit(
@@ -89,12 +87,3 @@ def _without_constants(system: LureSystem, read: np.ndarray, written: np.ndarray
         D_w=system.D_w * rows,
         output_bias=system.output_bias * written,
     )
-
-
-def _error_filter(system: LureSystem, trained: Trained, runs: Sequence[Trajectory]) -> Array:
-    errors = []
-    for index, rows in leading([run.n_steps for run in runs], at_least=0):
-        run = runs[index][:rows]
-        simulated = free_run(system, run.inputs, trained.initial_states[index])
-        errors.append((run.outputs - simulated)[min(trained.unscored_rows, rows // 2) :])
-    return fit_error_filter(errors)
