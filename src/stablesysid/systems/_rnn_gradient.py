@@ -6,29 +6,30 @@ from stablesysid._arrays import Array
 from stablesysid._compile import kernel
 from stablesysid.systems._lane_activations import inlined
 from stablesysid.systems._lanes import WIDTH, element, fused, load, multiply, spread, store
-from stablesysid.systems._rnn_recurrence import Weights, combine, run
+from stablesysid.systems._rnn_recurrence import SMALL, Sizes, Weights, combine, padding, run
 from stablesysid.systems.activations import Activation
 
 SQUARE, ABSOLUTE, SOFTMAX = range(3)
 
-# This many steps of the tape are summed while they are still in the first-level cache.
-_CHUNK = 32
+# So few steps are summed at a time that the sums overlap with the recurrence's waiting.
+_CHUNK = 4
 
 
 def loss_and_gradient(
-    weights: Weights,
+    params: Array,
+    n_states: int,
     links: tuple[Activation, Activation],
     record: tuple[Array, Array],
-    scoring: tuple[int, float],
-    warmup: int,
-) -> tuple[float, Weights]:
-    """Return the summed loss and its gradient."""
+    scoring: tuple[int, float, int],
+) -> tuple[float, Array]:
+    """Return the summed loss and its gradient. `scoring` is the loss, the clip and the warm-up."""
     inputs, outputs = record
+    layout = padding(n_states, inputs.shape[1], outputs.shape[1])
+    weights, gradient = layout.weights(layout.spread_out(params)), layout.spread_out(0.0)
     predictions, pulls, tape = run(weights, links, inputs)
-    value = _score(*scoring, warmup, predictions, outputs, pulls)
-    gradient = Weights.zeros(len(weights.A), inputs.shape[1], outputs.shape[1])
-    _backwards(weights, inputs, tape, pulls, gradient)
-    return value, gradient
+    value = _score(*scoring, predictions, outputs, pulls)
+    _backwards(weights, inputs, tape, pulls, layout.weights(gradient))
+    return value, gradient[layout.places]
 
 
 @kernel(nogil=True, error_model="numpy", _nrt=False)
@@ -81,25 +82,27 @@ def _backwards(
 ) -> None:
     """Turn the tape's slopes into derivatives of the loss, as `pulls` are for the output units."""
     width = len(weights.A)
+    sizes = (width, inputs.shape[1], pulls.shape[1])
     # The last state is never scored. The first has no activation, so its slope is 1.
     for i in range(width):
         tape[-1, 1, i], tape[0, 1, i] = 0.0, 1.0
     for stop in range(len(inputs), 0, -_CHUNK):
         first = max(stop - _CHUNK, 0)
-        if width == WIDTH:
-            _pull_back(weights, WIDTH, tape, pulls, first, stop)
+        if sizes == SMALL:
+            _pull_back(weights, SMALL, tape, pulls, first, stop)
+            _add_products(gradient, SMALL, inputs, tape, pulls, first, stop)
         else:
-            _pull_back(weights, width, tape, pulls, first, stop)
-        _add_products(gradient, inputs, tape, pulls, first, stop)
+            _pull_back(weights, sizes, tape, pulls, first, stop)
+            _add_products(gradient, sizes, inputs, tape, pulls, first, stop)
     for i in range(width):
         gradient.start[i] = tape[0, 1, i]
 
 
 @inlined
 def _pull_back(
-    weights: Weights, width: int, tape: Array, pulls: Array, first: int, stop: int
+    weights: Weights, sizes: Sizes, tape: Array, pulls: Array, first: int, stop: int
 ) -> None:
-    q = pulls.shape[1]
+    width, _, q = sizes
     for t in range(stop - 1, first - 1, -1):
         now = (2 * t + 1) * width
         for lane in range(0, width, WIDTH):
@@ -112,11 +115,11 @@ def _pull_back(
 
 @inlined
 def _add_products(
-    gradient: Weights, inputs: Array, tape: Array, pulls: Array, first: int, stop: int
+    gradient: Weights, sizes: Sizes, inputs: Array, tape: Array, pulls: Array, first: int, stop: int
 ) -> None:
     """Add each weight's share: its unit's derivative times the signal that it multiplies."""
-    by_A, by_drive, by_C, by_direct, _ = gradient
-    width, p, q = len(by_A), inputs.shape[1], pulls.shape[1]
+    by_A, by_drive, by_C, _, by_direct = gradient
+    width, p, q = sizes
     stride, deltas = 2 * width, 3 * width
     for lane in range(0, width, WIDTH):
         for k in range(0, width, 4):

@@ -3,6 +3,8 @@
 The states lie along the lanes, padded to a multiple of their width. The padding has zero weights.
 """
 
+import math
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,26 +27,50 @@ from stablesysid.systems.activations import Activation
 
 # An activation's code and parameter.
 Link = tuple[int, float]
+# The padded number of states, and the numbers of inputs and outputs.
+Sizes = tuple[int, int, int]
 
+# Passed as a constant, the commonest sizes let the compiler remove the inner loops.
+SMALL = (WIDTH, 1, 1)
 _N_SEGMENTS = 4
 
 
 class Weights(NamedTuple):
-    """An RNN's weights or their gradient, padded. Each row of the first three runs over states."""
+    """An RNN's weights or their gradient, padded. Rows run over states, but for `direct`."""
 
     A: Array
     drive: Array  # The columns of B, then the state's bias.
     C: Array
-    direct: Array  # The columns of D, then the output's bias.
     start: Array
+    direct: Array  # The columns of D, then the output's bias.
 
-    @classmethod
-    def zeros(cls, n_states: int, n_inputs: int, n_outputs: int) -> "Weights":
-        width = -(-n_states // WIDTH) * WIDTH
-        rows = aligned(width + n_inputs + n_outputs + 2, width)
-        rows[:] = 0.0
-        A, drive, C, start = np.split(rows, np.cumsum([width, n_inputs + 1, n_outputs]))
-        return cls(A, drive, C, np.zeros((n_inputs + 1, n_outputs)), start[0])
+
+class Padding:
+    """Moves a flat parameter vector of one shape into padded weights, and back."""
+
+    def __init__(self, n_states: int, n_inputs: int, n_outputs: int) -> None:
+        n, p, q, width = n_states, n_inputs, n_outputs, -(-n_states // WIDTH) * WIDTH
+        shapes = [(width, width), (p + 1, width), (q, width), (width,), (p + 1, q)]
+        ends = np.cumsum([math.prod(shape) for shape in shapes]).tolist()
+        self._parts = list(zip([0, *ends], ends, shapes, strict=False))
+        self._size = ends[-1]
+        A, drive, C, start, direct = self.weights(np.arange(self._size))
+        by_name = (A[:n, :n], drive[:p, :n].T, drive[p, :n], C[:, :n], direct[:p].T, direct[p])
+        self.places = np.concatenate([part.ravel() for part in (*by_name, start[:n])])
+
+    def spread_out(self, params: Array | float) -> Array:
+        """Return the parameters at their `places` in one padded array."""
+        padded = aligned(self._size)
+        padded[:] = 0.0
+        padded[self.places] = params
+        return padded
+
+    def weights(self, padded: Any) -> Weights:
+        """Return views of a padded array."""
+        return Weights(*(padded[first:stop].reshape(shape) for first, stop, shape in self._parts))
+
+
+padding = lru_cache(maxsize=64)(Padding)
 
 
 def run(
@@ -87,7 +113,7 @@ def combine(rows: Array, lane: int, width: int, factors: Array, at: int, start: 
 @inlined
 def _step(
     weights: Weights,
-    width: int,
+    sizes: Sizes,
     link: Link,
     inputs: Array,
     t: int,
@@ -96,8 +122,9 @@ def _step(
     scratch: Array,
 ) -> None:
     """Write the next state, and the input of the output units. `weights.A` is transposed."""
-    columns, drive, C, direct, _ = weights
-    p, q, now = inputs.shape[1], len(C), 2 * width * t
+    columns, drive, C, _, direct = weights
+    width, p, q = sizes
+    now = 2 * width * t
     for lane in range(0, width, WIDTH):
         driven = load(drive, p * width + lane)
         for j in range(p):
@@ -126,21 +153,21 @@ def _forwards(
     agree in every bit. A stable RNN soon forgets the guess; any other is rerun to the end.
     """
     width, length = len(weights.A), len(inputs) // _N_SEGMENTS
+    sizes = (width, inputs.shape[1], len(weights.C))
     for segment in range(_N_SEGMENTS):
         for i in range(width):
             tape[segment * length, 0, i] = weights.start[i]
     for offset in range(length):
         for t in range(offset, _N_SEGMENTS * length, length):
-            # A constant width lets the compiler unroll the commonest case.
-            if width == WIDTH:
-                _step(weights, WIDTH, link, inputs, t, tape, units, scratch)
+            if sizes == SMALL:
+                _step(weights, SMALL, link, inputs, t, tape, units, scratch)
             else:
-                _step(weights, width, link, inputs, t, tape, units, scratch)
+                _step(weights, sizes, link, inputs, t, tape, units, scratch)
     t = length
     while t < len(inputs):
         for i in range(width):
             scratch[2 * WIDTH + i] = tape[t + 1, 0, i]
-        _step(weights, width, link, inputs, t, tape, units, scratch)
+        _step(weights, sizes, link, inputs, t, tape, units, scratch)
         agrees = t < _N_SEGMENTS * length
         for i in range(width):
             agrees &= scratch[2 * WIDTH + i] == tape[t + 1, 0, i]

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from stablesysid._arrays import Array, as_count, as_matrix, as_series, as_vector
 from stablesysid.display import Summary, Table
 from stablesysid.errors import InputError
-from stablesysid.systems._rnn_recurrence import Weights, run
+from stablesysid.systems._rnn_recurrence import padding, run
 from stablesysid.systems.activations import Activation, activation
 from stablesysid.systems.lure import LureSystem
 
@@ -126,7 +126,9 @@ class RNN(Summary):
 
     def predict(self, inputs: ArrayLike, *, initial_state: ArrayLike | None = None) -> Array:
         """Return the outputs, of shape (T, q), of a run from the initial state."""
-        inputs, weights = as_series(inputs, "inputs", None, self.n_inputs), self._padded()
+        inputs = as_series(inputs, "inputs", None, self.n_inputs)
+        layout = padding(self.n_states, self.n_inputs, self.n_outputs)
+        weights = layout.weights(layout.spread_out(self.params))
         if initial_state is not None:
             weights.start[: self.n_states] = as_vector(
                 initial_state, "initial_state", self.n_states
@@ -178,13 +180,6 @@ class RNN(Summary):
             output_bias=direct[n:, -1],
             activation=(nonlinear or kinds)[0],
         )
-
-    def _padded(self) -> Weights:
-        n, weights = self.n_states, Weights.zeros(self.n_states, self.n_inputs, self.n_outputs)
-        weights.A[:n, :n], weights.C[:, :n], weights.start[:n] = self.A, self.C, self.initial_state
-        weights.drive[:, :n] = np.vstack([self.B.T, self.state_bias])
-        weights.direct[:] = np.vstack([self.D.T, self.output_bias])
-        return weights
 
     def _summary(self) -> Table:
         rows = [

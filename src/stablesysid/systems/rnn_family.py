@@ -171,13 +171,12 @@ class RNNFamily:
         warmup: int = 0,
     ) -> tuple[float, Array]:
         """Return one RNN's mean loss and its gradient, by back-propagation through time."""
-        weights, record = self.system(params)._padded(), self._record(inputs, outputs, warmup)
+        params = as_vector(params, "params", self.n_params)
+        record = self._record(inputs, outputs, warmup)
         links = (self.state_activation, self.output_activation)
-        value, by = loss_and_gradient(weights, links, record, _scoring(loss, clip), int(warmup))
-        n, n_scored = self.n_states, len(record[0]) - warmup
-        state_parts = (by.A[:n, :n], by.drive[:-1, :n].T, by.drive[-1, :n])
-        parts = (*state_parts, by.C[:, :n], by.direct[:-1].T, by.direct[-1], by.start[:n])
-        return value / n_scored, np.concatenate([part.ravel() for part in parts]) / n_scored
+        scoring, n_scored = (*_scoring(loss, clip), int(warmup)), len(record[0]) - warmup
+        value, gradient = loss_and_gradient(params, self.n_states, links, record, scoring)
+        return value / n_scored, gradient / n_scored
 
     def _shapes(self) -> dict[str, tuple[int, ...]]:
         return weight_shapes(self.n_states, self.n_inputs, self.n_outputs)
