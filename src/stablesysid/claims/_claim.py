@@ -102,6 +102,6 @@ def evidence_row(item: Evidence) -> list[str]:
     if item.standard_error > negligible:
         measured += f" ± {item.standard_error:.2g}"
     if item.constant is not None:
-        measured += f" (constant {item.constant:.3g})"
+        measured = f"exponent {measured}, constant {item.constant:.3g}"
     predicted = f"{item.relation} {item.target:.4g}"
     return [item.role, item.description, measured, predicted, item.outcome]

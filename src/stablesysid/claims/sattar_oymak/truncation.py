@@ -34,7 +34,7 @@ def _truncation_error(rng: np.random.Generator) -> Iterator[Evidence]:
     assert run.states is not None
     lengths, sizes = np.arange(1, 13), np.linalg.norm(run.states, axis=1)
     worst = np.empty(len(lengths))
-    for i, length in enumerate(lengths):
+    for i, length in enumerate(lengths.tolist()):
         gaps = np.linalg.norm(run.states - truncated_states(family, params, run, length), axis=1)
         worst[i] = np.max(gaps[length + 1 :] / sizes[1:-length])
     yield at_most("‖h_t − h_(t,L)‖/‖h_(t−L)‖ for tanh(Ah) + z, L = 1 … 12", worst, RATE**lengths)
@@ -102,7 +102,7 @@ def _split(rng: np.random.Generator) -> Iterator[Evidence]:
     yield wrong_variant(test("One part stands for all", 12, parts(12)[:1], weigh=False))
 
 
-def _shared_parameter(n: int, lengths: Array) -> tuple[Array, Array, Array, Array]:
+def _shared_parameter(n: int, lengths: list[int]) -> tuple[Array, Array, Array, Array]:
     """Return the loss's gap and its bound, then the gradient's gap and the bound (4.7).
 
     The system is φ_k = ρh_k + θ·1ᵀh/√n + z_k, with θ* = 0 and θ = 1. A constant push holds the
@@ -148,15 +148,16 @@ def _shared_parameter(n: int, lengths: Array) -> tuple[Array, Array, Array, Arra
 def _impact(rng: np.random.Generator) -> Iterator[Evidence]:
     sizes, lengths = np.array([1, 16, 256, 4096]), np.arange(2, 9)
     loss, loss_bound, gradient, printed = np.stack(
-        [_shared_parameter(n, lengths) for n in sizes], axis=1
+        [_shared_parameter(n, lengths.tolist()) for n in sizes], axis=1
     )
     corrected = np.sqrt(sizes)[:, None] * printed
     yield at_most("Loss gap ÷ (4.6), one shared parameter, n = 1 … 4096", loss / loss_bound, 1)
     yield at_most("Gradient gap ÷ (4.7) with n^(3/2)", gradient / corrected, 1)
     yield as_printed(at_most("Gradient gap ÷ (4.7) with n", gradient / printed, 1))
     decay = 0.3 ** lengths[1:]
-    yield exponent("Gradient gap against ρ^L", decay, gradient[-1, 1:], 1, slack=0.05)
-    yield wrong_variant(exponent("The gap falls like ρ^(2L)", decay, gradient[-1, 1:], 2))
+    share = gradient[-1, 1:] / (corrected[-1, 1:] / decay)
+    yield exponent("Gradient gap ÷ the bound's other factors, against ρ^L", decay, share, 1)
+    yield wrong_variant(exponent("The gap falls like ρ^(2L)", decay, share, 2))
     yield wrong_variant(
         at_most("Gradient gap ÷ half the corrected bound", 2 * gradient / corrected, 1)
     )

@@ -111,8 +111,8 @@ def _one_trajectory(rng: np.random.Generator) -> Iterator[Evidence]:
     yield outside(exponent("Slope term with L = 2 < L₀", blocks, over_lengths(2)[..., 1], -0.5))
 
     def over_sizes(rng: np.random.Generator) -> Array:
-        found = [trajectory_terms(rate, size, lengths[1:2], mixing_time, rng)[0] for size in sizes]
-        return np.array(found) * np.sqrt(blocks[1])
+        found = [trajectory_terms(rate, size, lengths[-1:], mixing_time, rng)[0] for size in sizes]
+        return np.array(found) * np.sqrt(blocks[-1])
 
     terms = repeat(over_sizes, 30, rng)
     yield exponent("Noise term × √N/σ against d = n²", sizes**2, terms[..., 0], 0.5)
