@@ -84,6 +84,12 @@ def test_runs_of_unequal_length_are_pooled_and_scraps_left_out(rng):
     assert "1 of the 3 runs" in found.warnings[0]
 
 
+def test_runs_with_their_columns_in_another_order_are_refused(rng):
+    u, y = rng.standard_normal((50, 2)), rng.standard_normal(50)
+    with pytest.raises(InputError, match="differ in their columns"):
+        fit([Trajectory(u, y, ["a", "b"]), Trajectory(u, y, ["b", "a"])])
+
+
 def test_outputs_alone_give_a_predictor(rng):
     y = lfilter([1], [1, -1.4, 0.7], rng.standard_normal(2600))
     model = fit(outputs=y[:600]).model

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stablesysid import InputError, load_model
+from stablesysid import InputError, load_model, read
 from stablesysid.errors import StablesysidWarning
 from stablesysid.examples import tank_rig
 from stablesysid.systems import simulate
@@ -85,6 +85,14 @@ def test_columns_are_found_by_name_in_any_order_or_as_told():
     np.testing.assert_array_equal(model.simulate(renamed, inputs="a,b", outputs="3,4"), expected)
     with pytest.raises(InputError, match="one column for each"):
         model.simulate(renamed, inputs="a", outputs="c,d")
+
+
+def test_a_trajectory_is_matched_by_name_and_its_sample_time_checked():
+    model, table = sample("linear")
+    (run,) = read(table, inputs=list(model.input_names[::-1]), outputs=list(model.output_names))
+    np.testing.assert_array_equal(model.simulate(run), model.simulate(table))
+    with pytest.warns(StablesysidWarning, match="wrong speed"):
+        replace(model, sample_time=2.0).simulate(replace(run, sample_time=1.0))
 
 
 def test_each_run_has_its_own_warmup():

@@ -165,8 +165,11 @@ def _check_columns(runs: Sequence[Trajectory]) -> None:
             "its own past, fit one step ahead."
         )
     for run in runs:
-        if (run.n_inputs, run.n_outputs) != (first.n_inputs, first.n_outputs):
-            raise InputError("The runs differ in their columns. Give each the same ones.")
+        if (run.input_names, run.output_names) != (first.input_names, first.output_names):
+            raise InputError(
+                f"The runs differ in their columns: {names} and "
+                f"{run.input_names + run.output_names}. Give each the same ones, in one order."
+            )
     times = [run.sample_time for run in runs if run.sample_time]
     if times and max(times) > 1.05 * min(times):
         raise InputError(

@@ -7,7 +7,6 @@ here beside the old one.
 
 import hashlib
 import json
-import math
 import os
 import struct
 from collections.abc import Iterator, Mapping
@@ -17,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from stablesysid._json import plain_data
 from stablesysid.analysis.model_fields import from_document, to_document
 from stablesysid.errors import InputError
 from stablesysid.stability import from_witness
@@ -35,7 +35,7 @@ def encode(model: "Model") -> str:
         "format": FORMAT,
         "version": VERSION,
         "written_by": f"stablesysid {version('stablesysid')}",
-        **_plain(to_document(model)),
+        **plain_data(to_document(model)),
     }
     document["checksum"] = checksum(document)
     try:
@@ -112,17 +112,6 @@ def _numbers(value: Any) -> Iterator[float]:
             yield from _numbers(item)
     elif isinstance(value, int | float) and not isinstance(value, bool):
         yield value
-
-
-def _plain(value: Any) -> Any:
-    """Reduce to JSON's types. JSON has no infinity, so an unbounded limit becomes null."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _layout(value: Any, indent: str) -> str:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,8 +24,11 @@ def read_for(
     model: "Model", data: Any, inputs: Any, outputs: Any, options: Mapping[str, Any]
 ) -> "files.Rows":
     """Read the model's columns. Outputs that were not measured are NaN."""
+    sample_time = None
     if isinstance(data, Trajectory):
-        data, inputs, outputs = None, data.inputs, data.outputs
+        inputs = _in_order(data.inputs, data.input_names, model.input_names)
+        outputs = _in_order(data.outputs, data.output_names, model.output_names)
+        data, sample_time = None, data.sample_time
     elif _is_bare_inputs(model, data) and inputs is None:
         data, inputs = None, data
     if data is None:
@@ -44,7 +48,14 @@ def read_for(
                 f"The model's {what} are {list(names)}, but {values.shape[1]} columns were chosen "
                 "for them. Choose one column for each, in that order."
             )
-    return rows
+    return replace(rows, sample_time=sample_time or rows.sample_time)
+
+
+def _in_order(values: Array, names: Sequence[str], wanted: Sequence[str]) -> Array:
+    """Take the columns by name if they all have the model's names, and else by position."""
+    if wanted and set(wanted) <= set(names):
+        return values[:, [names.index(name) for name in wanted]]
+    return values
 
 
 def _is_bare_inputs(model: "Model", data: Any) -> bool:
