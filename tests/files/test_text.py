@@ -145,6 +145,11 @@ def test_whole_numbers_under_two_names_are_two_columns(table):
     assert table("u,y\n1,5\n2,25\n", "u,y") == [[1, 5], [2, 25]]
 
 
+def test_export_details_may_outnumber_the_data(table):
+    details = "".join(f"setting {number},{number}\n" for number in range(50))
+    assert table(details + "u,y\n" + BODY * 2, "u,y") == ROWS * 2
+
+
 def test_a_late_accent_decides_the_encoding(saved):
     text = "u,note\n" + "1.5,ok\n" * 5000 + "2.5,été\n"
     assert "cp1252" in files.inspect(saved(text.encode("cp1252"))).description

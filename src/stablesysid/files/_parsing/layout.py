@@ -155,6 +155,8 @@ def _last_value_rows(rows: list[Row]) -> list[list[str]]:
         if any(kind in _VALUES for kind in kinds):
             found.append(kinds)
             n_cells += len(kinds)
+        elif len(found) >= 5 and kinds.count("text") >= max(len(found[0]), 2):
+            break  # A header: export details above it may outnumber the rows below.
         if n_cells > _SAMPLE_CELLS and len(found) >= 10:
             break
     return found[: max(len(found) // 2 + 1, min(len(found), 3))]
