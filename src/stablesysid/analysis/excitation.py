@@ -10,20 +10,19 @@ from stablesysid.analysis.regression import leading, regress
 from stablesysid.trajectory import Trajectory
 
 _FEW_ROWS = 200  # then fewer than 50 rows choose the model and measure its error
-_ROWS_PER_CHANNEL = 40
 _ONE_SINE = 0.95  # share of an input's variance
 _TWO_SINES = 0.995
 _WILD = 3.0  # widths of the central 96% of the values
 _COLLINEAR = 1e-3  # least eigenvalue of the correlation matrix
 
 
-def record_warnings(runs: Sequence[Trajectory]) -> list[str]:
+def record_warnings(runs: Sequence[Trajectory], *, rows_per_column: int = 40) -> list[str]:
     """Warn of too few rows, constant columns and poor excitation. The runs are standardised."""
     first = runs[0]
     inputs = np.vstack([run.inputs for run in runs])
     outputs = np.vstack([run.outputs for run in runs])
     messages = []
-    wanted = max(_FEW_ROWS, _ROWS_PER_CHANNEL * (inputs.shape[1] + outputs.shape[1]))
+    wanted = max(_FEW_ROWS, rows_per_column * (inputs.shape[1] + outputs.shape[1]))
     if len(outputs) < wanted:
         messages.append(
             f"Too few rows for a reliable fit: there are {len(outputs)}, so the choice of model "

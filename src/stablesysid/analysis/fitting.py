@@ -81,7 +81,9 @@ def fit(
         result = fit_hidden_state(runs, rng, one_step=one_step, constrained=constrained)
     else:
         result = fit_measured_state(runs, link)
-    messages += [*record_warnings(standardised(runs)[0]), *result.warnings, *_no_better(result)]
+    # A state equation is one regression, and needs fewer rows than a hidden state does.
+    messages += record_warnings(standardised(runs)[0], rows_per_column=10 if link else 40)
+    messages += [*result.warnings, *_no_better(result)]
     announce(messages)
     return replace(result, model=replace(result.model, warnings=tuple(messages)))
 
