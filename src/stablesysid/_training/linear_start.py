@@ -29,10 +29,11 @@ def linear_start(
         states = smaller.shape.states
         A, C = smaller.weights[states, states], smaller.weights[smaller.shape.outputs, states]
     added = np.arange(len(A), order)
-    poles = np.exp(-1 / (TIME_CONSTANT * 0.3 ** np.arange(len(added))))
-    guesses.append((block_diag(A, np.diag(poles)), np.hstack([C, np.eye(q)[:, added % q]])))
-    slowest = 1 - 1 / max(20, *map(len, runs))
-    networks = [_regressed(_stable(A, slowest), C, runs) for A, C in guesses]
+    longest = max(20, *map(len, runs))
+    for time_constant in (TIME_CONSTANT, longest / 2):  # The second is for drift.
+        poles = np.exp(-1 / (time_constant * 0.3 ** np.arange(len(added))))
+        guesses.append((block_diag(A, np.diag(poles)), np.hstack([C, np.eye(q)[:, added % q]])))
+    networks = [_regressed(_stable(A, 1 - 1 / longest), C, runs) for A, C in guesses]
     return min(networks, key=lambda network: np.log(mean_square_errors(network, runs)).sum())
 
 

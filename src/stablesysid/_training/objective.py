@@ -9,7 +9,7 @@ from stablesysid._training.barrier import Barrier, barrier_for
 from stablesysid._training.network import Network, free_entries
 from stablesysid._training.runs import Run, count_scored, mean_square_errors
 
-GAIN_WEIGHT = 0.01
+GAIN_WEIGHT = 0.03
 
 
 @dataclass(frozen=True)

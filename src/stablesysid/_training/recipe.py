@@ -22,7 +22,8 @@ from stablesysid._training.runs import (
     mean_square_errors,
     typical_length,
 )
-from stablesysid._training.search import Scored, Search, best, promising, simplest
+from stablesysid._training.search import Search, promising
+from stablesysid._training.selection import Scored, choose, simplest
 from stablesysid._training.starts import state_moments
 from stablesysid.errors import InputError
 from stablesysid.trajectory import Trajectory
@@ -74,20 +75,15 @@ def train(
     ):
 
         def report(model: Scored) -> None:
-            shape = model.network.shape
-            candidates.append(
-                Candidate(
-                    model.n_states, shape.n_units, model.objective.strength, model.validation_rmse
-                )
-            )
+            n_units, n_states = model.size
+            penalty = float(model.objective.strength)
+            candidates.append(Candidate(n_states, n_units, penalty, model.validation_rmse))
             progress.update()
 
         search = Search(constrained, one_step, report)
         linear_models = _linear_models(search, records, blocks, n_inputs)
         linear = simplest(linear_models)
-        chosen = simplest(
-            [linear, best([linear, *search.nonlinear_models(promising(linear_models), rng)])]
-        )
+        chosen = choose(linear, search.race(promising(linear_models), rng))
         progress.set_description("Refitting on every row")
         split, delays = chosen.split, chosen.split.delays
         shifted = [delayed(record, delays) for record in records]

@@ -8,7 +8,7 @@ from stablesysid._training.network import Network, free_entries
 from stablesysid._training.objective import Objective
 from stablesysid._training.runs import Run
 
-LINEAR_PRECISION = 0.01
+LINEAR_PRECISION = 0.003
 UNIT_PRECISION = 0.1
 UNIT_SCALE = 1.0
 BIAS = 1.5
