@@ -1,0 +1,96 @@
+"""How models are compared, allowing for the noise in a short held-out tail."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from stablesysid._training.network import Network
+from stablesysid._training.objective import Iterate, Objective
+from stablesysid._training.runs import Split, mean_square_errors
+
+# A larger model must cut the held-out error at least to this share of a smaller one's.
+MARGIN = 0.95
+# A held-out error below this share of the fitted error is luck, and earns no better score.
+LUCK = 0.8
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """A model fitted without the held-out rows of a split. Errors are means over the outputs."""
+
+    iterate: Iterate
+    objective: Objective
+    split: Split
+
+    @property
+    def network(self) -> Network:
+        """The model, which reads the split's delayed inputs."""
+        return self.iterate.network
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The numbers of units and of states, with the states that hold delayed inputs."""
+        shape = self.network.shape
+        return shape.n_units, shape.n_states + int(self.split.delays.sum())
+
+    @cached_property
+    def fitted_rmse(self) -> float:
+        """The error on the fitted rows."""
+        return self.split.mean(np.sqrt(mean_square_errors(self.network, self.split.fitted)))
+
+    @cached_property
+    def validation_rmse(self) -> float:
+        """The error on the held-out rows."""
+        return self.split.mean(self.split.rmse(self.network))
+
+    @property
+    def score(self) -> float:
+        """The error to expect on new rows."""
+        return max(self.validation_rmse, LUCK * self.fitted_rmse)
+
+    @cached_property
+    def uncertainty(self) -> float:
+        """The standard error of the difference between two log scores like this one.
+
+        It is √(Σ r_k² / N) for N normal residuals with autocorrelations r_k (Bartlett's formula).
+        """
+        residuals = np.concatenate(self.split.residuals(self.network))
+        n_rows = len(residuals)
+        power = np.abs(np.fft.rfft(residuals, 2 * n_rows, axis=0)) ** 2
+        covariances = np.fft.irfft(power, axis=0)[: 1 + min(n_rows // 4, 200)]
+        correlations = covariances[1:] / (covariances[0] + 1e-300)
+        spread = 1 + 2 * (correlations**2).sum(axis=0).mean()
+        return float(np.sqrt(spread / n_rows)) if np.isfinite(spread) else 0.0
+
+
+def best(models: Sequence[Scored]) -> Scored:
+    """Return the model with the least score."""
+    return min(models, key=lambda model: model.score)
+
+
+def simplest(models: Sequence[Scored], margin: float = MARGIN) -> Scored:
+    """Return the smallest model that no other beats by the margin."""
+    least = best(models).score
+    good = [model for model in models if margin * model.score <= least]
+    return min(good, key=lambda model: (model.size, model.score))
+
+
+def merit(model: Scored, uncertainty: float) -> float:
+    """Rank the models of one path: the noisier the score, the more the fitted error counts."""
+    return model.score * model.fitted_rmse ** min(uncertainty, 0.5)
+
+
+def choose(linear: Scored, paths: Sequence[Sequence[Scored]]) -> Scored:
+    """Keep the linear model unless it is clearly beaten; then choose a path and a model on it.
+
+    The path is the one of least order whose best score is within a standard error of the best.
+    """
+    better = [[model for model in path if model.score < MARGIN * linear.score] for path in paths]
+    by_best = {best(path): path for path in better if path}
+    if not by_best:
+        return linear
+    uncertainty = best(list(by_best)).uncertainty
+    path = by_best[simplest(list(by_best), min(MARGIN, np.exp(-uncertainty)))]
+    return min(path, key=lambda model: merit(model, uncertainty))
