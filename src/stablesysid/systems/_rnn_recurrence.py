@@ -56,7 +56,8 @@ class Padding:
         self._size = ends[-1]
         A, drive, C, start, direct = self.weights(np.arange(self._size))
         by_name = (A[:n, :n], drive[:p, :n].T, drive[p, :n], C[:, :n], direct[:p].T, direct[p])
-        self.places = np.concatenate([part.ravel() for part in (*by_name, start[:n])])
+        places = np.concatenate([part.ravel() for part in (*by_name, start[:n])])
+        self.places = places.astype(np.intp)
 
     def spread_out(self, params: Array | float) -> Array:
         """Return the parameters at their `places` in one padded array."""
