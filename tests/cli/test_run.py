@@ -51,7 +51,7 @@ def test_a_failing_cell_names_its_chapter_and_leaves_the_partial_notebook(tiny_b
         (["tiny", "-p", "x", "3"], "seed, n_trials, rates, label"),
         (["tiny", "-p", "seed", "one"], "a whole number"),
         (["tiny", "-p", "seed", "-1"], "[0, 100]"),
-        (["tiny", "-p", "seed", "1", "-p", "seed", "2"], "set twice"),
+        (["tiny", "-p", "seed", "1", "-p", "seed", "2"], "given twice"),
         (["tiny", "--output", "book/tiny.md"], "ends in .ipynb"),
         (["tiny", "--output", "_toc.yml/out.ipynb"], "Cannot write in _toc.yml"),
     ],

@@ -1,13 +1,23 @@
 """What the commands that execute chapters share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import click
 
+from stablesysid.errors import InputError
 from stablesysid.workflow import ChapterError
 from stablesysid.workflow.chapters import PROFILES
 
+parameter_option = click.option(
+    "-p",
+    "--parameter",
+    "assignments",
+    type=(str, str),
+    multiple=True,
+    metavar="NAME VALUE",
+    help="Set a parameter. Write a list as 100,200 or '[100, 200]'. May be repeated.",
+)
 profile_option = click.option(
     "--profile",
     type=click.Choice(PROFILES),
@@ -21,6 +31,18 @@ jobs_option = click.option(
     metavar="N",
     help="Chapters to execute at once.  [default: one for each core]",
 )
+
+
+def once_each(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Collect names and values, and refuse a name that comes twice."""
+    found: dict[str, str] = {}
+    for name, value in pairs:
+        if name in found:
+            raise InputError(
+                f"Parameter {name} is given twice. To try both, use sweep with --grid {name}=V1,V2."
+            )
+        found[name] = value
+    return found
 
 
 @contextmanager

@@ -4,23 +4,19 @@ from pathlib import Path
 
 import click
 
-from stablesysid.cli._chapter_options import profile_option, reported_failures
+from stablesysid.cli._chapter_options import (
+    once_each,
+    parameter_option,
+    profile_option,
+    reported_failures,
+)
 from stablesysid.cli._output import echo_json
-from stablesysid.errors import InputError
 from stablesysid.workflow import run_chapter
 
 
 @click.command("run")
 @click.argument("chapter")
-@click.option(
-    "-p",
-    "--parameter",
-    "assignments",
-    type=(str, str),
-    multiple=True,
-    metavar="NAME VALUE",
-    help="Set a parameter. Write a list as 100,200 or '[100, 200]'. May be repeated.",
-)
+@parameter_option
 @profile_option
 @click.option(
     "--output",
@@ -42,13 +38,8 @@ def command(
     Parameters are checked before anything runs. If a cell fails, the partial notebook is kept and
     the exit status is 1.
     """
-    parameters: dict[str, str] = {}
-    for name, value in assignments:
-        if name in parameters:
-            raise InputError(f"Parameter {name} is set twice. To try several values, use sweep.")
-        parameters[name] = value
     with reported_failures():
-        run = run_chapter(chapter, parameters, profile=profile, output=output)
+        run = run_chapter(chapter, once_each(assignments), profile=profile, output=output)
     if as_json:
         echo_json(run.results)
     elif run.results:

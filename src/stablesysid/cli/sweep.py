@@ -1,13 +1,18 @@
 """``stablesysid sweep``: execute a chapter for each point of a grid."""
 
 import signal
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import click
 
-from stablesysid.cli._chapter_options import profile_option, reported_failures
+from stablesysid.cli._chapter_options import (
+    once_each,
+    parameter_option,
+    profile_option,
+    reported_failures,
+)
 from stablesysid.cli._output import echo_json
 from stablesysid.errors import InputError
 from stablesysid.workflow import sweep
@@ -28,15 +33,7 @@ _FAILURES_SHOWN = 5
     help="A parameter and its values; 0..9 counts from 0 to 9, and a list goes in brackets. "
     "May be repeated: every combination is run.",
 )
-@click.option(
-    "-p",
-    "--parameter",
-    "assignments",
-    type=(str, str),
-    multiple=True,
-    metavar="NAME VALUE",
-    help="Set a parameter for every run. May be repeated.",
-)
+@parameter_option
 @profile_option
 @click.option(
     "--output",
@@ -71,13 +68,13 @@ def command(
     Every value is checked before the first run. If a run fails, the others go on and the exit
     status is 1. After an interruption or a failure, the same command resumes.
     """
-    grid = _once_each(map(_split_axis, axes + more_axes))
+    grid = once_each(map(_split_axis, axes + more_axes))
     with reported_failures(), _resumable(output):
         done = sweep(
             chapter,
             grid,
             output=output,
-            parameters=_once_each(assignments),
+            parameters=once_each(assignments),
             profile=profile,
             jobs=jobs,
             scheduler=scheduler,
@@ -102,15 +99,6 @@ def _split_axis(text: str) -> tuple[str, str]:
     if not equals:
         raise InputError(f"{text!r} is not NAME=V1,V2. Write --grid seed=0,1,2, with no spaces.")
     return name.strip(), values
-
-
-def _once_each(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
-    found: dict[str, str] = {}
-    for name, value in pairs:
-        if name in found:
-            raise InputError(f"Parameter {name} is given twice. Write --grid {name}=V1,V2.")
-        found[name] = value
-    return found
 
 
 @contextmanager

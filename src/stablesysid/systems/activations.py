@@ -75,7 +75,7 @@ class Activation:
 
     @property
     def curvature(self) -> float:
-        """sup |φ″|, which is infinite when φ has a kink."""
+        """The largest magnitude of φ″, which is infinite when φ has a kink."""
         if self.code == LEAKY_RELU:
             return 0.0 if self.parameter == 1 else math.inf
         if self.code == LEAKY_TANH:
