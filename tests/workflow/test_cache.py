@@ -53,6 +53,13 @@ def test_only_what_the_outputs_depend_on_makes_them_stale(tiny_book, tmp_path, m
     assert not current()
 
 
+def test_a_file_edited_during_the_run_leaves_the_outputs_stale(tiny_book, tmp_path):
+    Path("data.txt").write_text("first")
+    chapter = find_chapter(tiny_book(READS_A_FILE, "Path('data.txt').write_text('later')"))
+    Cache(tmp_path).refresh([chapter])
+    assert not Cache(tmp_path).is_current(chapter)
+
+
 def test_one_failure_is_not_cached_and_loses_no_other_chapter(tiny_book, tmp_path):
     Path("broken.md").write_text(tiny_book("1 / 0").read_text())
     good, broken = find_chapter(tiny_book()), find_chapter("broken.md")

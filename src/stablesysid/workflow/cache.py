@@ -1,6 +1,7 @@
 """Executed chapters on disk, reused until something that their outputs depend on changes."""
 
 import json
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from multiprocessing.pool import ThreadPool
@@ -76,20 +77,26 @@ class Cache:
     def _execute(self, chapter: Chapter) -> tuple[Chapter, str | None]:
         values = chapter.resolve(profile=self.profile)
         # Taken first: an edit made while the chapter runs must leave the outputs stale.
-        key = fingerprint(chapter, values)
+        key, started = fingerprint(chapter, values), time.time()
         execution = execute(chapter, values, threads=1)
         partial = self.build / "failed" / f"{chapter.name}.ipynb"
         if execution.error:
             execution.save(partial)
             return chapter, execution.failure(chapter, partial)
         partial.unlink(missing_ok=True)
-        reads = {name: file_digest(Path(name)) for name in execution.reads}
+        reads = {name: _digest_as_of(Path(name), started) for name in execution.reads}
         execution.notebook.metadata["stablesysid"] = {"fingerprint": key, "reads": reads}
         execution.save(self._path(chapter))
         return chapter, None
 
     def _path(self, chapter: Chapter) -> Path:
         return self.build / ".executed" / self.profile / f"{chapter.name}.ipynb"
+
+
+def _digest_as_of(path: Path, moment: float) -> str | None:
+    digest = file_digest(path)
+    edited = digest is not None and moment < path.stat().st_mtime <= time.time()
+    return "edited during the run" if edited else digest
 
 
 def _with_outputs(notebook: "NotebookNode", executed: "NotebookNode") -> "NotebookNode":

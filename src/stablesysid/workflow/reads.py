@@ -22,7 +22,9 @@ def watch(log: str) -> None:
     def note(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and not isinstance(arguments[0], int):
             name = os.fsdecode(arguments[0])
-            if not name.startswith(ignored) and not _NOT_DATA.search(name):
+            # Path.resolve would visit the disk, and a library's files are opened by the thousand.
+            absolute = os.path.abspath(name)  # noqa: PTH100
+            if not absolute.startswith(ignored) and not _NOT_DATA.search(name):
                 written = bool(arguments[2] & (os.O_TRUNC | os.O_EXCL))
                 os.write(descriptor, json.dumps([name, written]).encode() + b"\n")
 
