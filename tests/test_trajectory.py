@@ -45,3 +45,11 @@ def test_names_stay_text_in_a_notebook():
     html = Trajectory(None, [1], output_names=["<b>level</b>"])._repr_html_()
     assert "&lt;b&gt;level" in html
     assert "<b>" not in html
+
+
+def test_a_notebooks_plain_text_is_the_summary_and_not_the_arrays():
+    from IPython.lib.pretty import pretty
+
+    run = Trajectory(None, [1.5, 2.5])
+    assert pretty(run) == str(run)
+    assert "array" not in pretty(run)

@@ -69,6 +69,10 @@ class Table:
 class Summary:
     """Mixin for results: ``print`` and notebooks show the table that ``_summary`` returns."""
 
+    def __init_subclass__(cls) -> None:
+        # IPython prefers a class's own __repr__, which dataclasses write, to an inherited hook.
+        cls._repr_pretty_ = cls._repr_pretty_  # type: ignore[method-assign]
+
     def _summary(self) -> Table:
         return Table((), vars(self).items(), caption=type(self).__name__)
 

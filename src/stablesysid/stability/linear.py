@@ -1,7 +1,9 @@
 """Certificates for linear systems: Lemma 20 of Sattar and Oymak, with its constants computed."""
 
+import warnings
+
 import numpy as np
-from scipy.linalg import solve_discrete_lyapunov
+from scipy.linalg import LinAlgWarning, solve_discrete_lyapunov
 
 from stablesysid._arrays import spectral_norm, spectral_radius
 from stablesysid.stability._sector import Sector, require_lure
@@ -76,7 +78,9 @@ def by_lyapunov(system: System, *, rate: float | None = None) -> Stability | Not
     if isinstance(chosen, NotCertified):
         return chosen
     form = require_lure(system)
-    metric = solve_discrete_lyapunov(Sector.of(form).A.T / chosen, np.eye(form.n_states))
+    # The recheck below decides, so SciPy's doubts about conditioning would only be noise.
+    with warnings.catch_warnings(action="ignore", category=LinAlgWarning):
+        metric = solve_discrete_lyapunov(Sector.of(form).A.T / chosen, np.eye(form.n_states))
     witness = Witness(metric, np.ones(form.n_units), chosen)
     if witness.margin(form) <= 0:
         return NotCertified("The Lyapunov equation is too ill-conditioned. Try a larger rate.")
