@@ -27,7 +27,7 @@ def gibbs_posterior(
     *,
     rng: np.random.Generator,
     n_particles: int = 1000,
-    n_moves: int = 5,
+    n_moves: int = 10,
     stops: Iterable[float] = (),
     schedule: tuple[Stage, ...] | None = None,
 ) -> GibbsPosterior:
@@ -46,7 +46,8 @@ def gibbs_posterior(
     inverse_temperature : float
     rng : numpy.random.Generator
     n_particles, n_moves : int
-        The number of particles, and of Metropolis steps a stage.
+        The number of particles, and of Metropolis steps a stage. Too few of either make the
+        estimate of :math:`\ln Z` noisy and, on average, too low.
     stops : iterable of float
         Lower inverse temperatures whose posteriors are kept, for `GibbsPosterior.at`.
     schedule : tuple, optional
