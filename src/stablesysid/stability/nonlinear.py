@@ -15,7 +15,10 @@ from stablesysid.stability.witness import Witness, check_rate
 from stablesysid.systems import LureSystem, System
 from stablesysid.systems.lure import lure_form
 
-_NO_FORM = NotCertified("The system has no lure() form, so its stability can only be measured.")
+_NO_FORM = NotCertified(
+    "The system has no lure() form. For an RNN with two different activations, certify "
+    "rnn.with_linear_output(), which has the same states. Otherwise use measure_forgetting."
+)
 _SLOWEST_RATE = 1 - 1e-6
 # Added to the Riccati equation's cost. More of it gives a rounder metric, so less overshoot.
 _PADDINGS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-6)
