@@ -10,6 +10,9 @@ from stablesysid._training.network import Network, free_entries
 from stablesysid._training.runs import Run, count_scored, mean_square_errors
 
 GAIN_WEIGHT = 0.03
+GAIN_ROWS = 1000
+MIN_GAIN_WEIGHT = 0.002
+BARRIER_WEIGHT = 3e-3
 
 
 @dataclass(frozen=True)
@@ -38,12 +41,13 @@ class Objective:
     centre: np.ndarray
     precision: np.ndarray
     strength: float
-    barrier_weight: float = 3e-3
+    barrier_weight: float = BARRIER_WEIGHT
+    gain_penalty: float = GAIN_WEIGHT
 
     @property
     def gain_weight(self) -> float:
         """The weight of the model's gain, within the barrier."""
-        return GAIN_WEIGHT / self.barrier_weight
+        return self.gain_penalty / self.barrier_weight
 
     @property
     def start_precision(self) -> float:
@@ -67,3 +71,15 @@ class Objective:
         prior = self.strength * self.precision @ self.offset(network) ** 2
         starts = self.start_precision * (network.starts**2).sum()
         return 0.5 * float(np.log(errors).mean() + prior + starts), errors
+
+
+def gain_penalty_for(runs: Sequence[Run], one_step: bool) -> float:
+    """Weigh the gain like a prior, which counts for less as the record grows.
+
+    A predictor keeps the full weight, because the bounds on its risk depend on its gains.
+    """
+    if one_step:
+        return GAIN_WEIGHT
+    return float(
+        np.clip(GAIN_WEIGHT * GAIN_ROWS / count_scored(runs), MIN_GAIN_WEIGHT, GAIN_WEIGHT)
+    )

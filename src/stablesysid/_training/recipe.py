@@ -10,16 +10,14 @@ from tqdm import tqdm
 from stablesysid._training.arx import estimate_delays
 from stablesysid._training.delays import delayed, with_delay_lines, witness_of
 from stablesysid._training.descent import descend
-from stablesysid._training.objective import Iterate
-from stablesysid._training.prediction import most_probable_start, predictor_inputs
+from stablesysid._training.prediction import predictor_inputs
+from stablesysid._training.refit import REFIT_STEPS, refit
 from stablesysid._training.result import Candidate, Trained
 from stablesysid._training.runs import (
     Block,
     Run,
     Split,
     choose_blocks,
-    count_scored,
-    mean_square_errors,
     typical_length,
 )
 from stablesysid._training.search import Search, promising
@@ -31,9 +29,6 @@ from stablesysid.trajectory import Trajectory
 MIN_ROWS = 20
 MIN_RUN = 4
 BURN_IN = 20
-REFIT_STEPS = 30
-# Rows times steps that the refit of a long record may take.
-REFIT_WORK = 10_000_000
 
 
 def train(
@@ -87,7 +82,7 @@ def train(
         progress.set_description("Refitting on every row")
         split, delays = chosen.split, chosen.split.delays
         shifted = [delayed(record, delays) for record in records]
-        final = _refit(chosen, split, shifted, blocks)
+        final = refit(chosen, shifted, blocks, search, rng)
         network = with_delay_lines(final.network, delays, records)
         system = linear_system = network.system()
         if chosen is not linear:
@@ -157,34 +152,6 @@ def _linear_models(
     delays = estimate_delays(plain.fitted, n_inputs)
     shifted = search.linear_models(_split(records, blocks, delays)) if delays.any() else []
     return shifted + search.linear_models(plain, rivals=shifted)
-
-
-def _refit(model: Scored, split: Split, runs: Sequence[Run], blocks: Sequence[Block]) -> Iterate:
-    """Continue the chosen model's descent on every row."""
-    network = model.network
-    known = {
-        block.run: start
-        for block, start in zip(blocks, network.starts, strict=True)
-        if block.start == 0
-    }
-    mean, covariance, _ = state_moments(network, split.whole)
-    noise = split.rmse(network)
-
-    def start_of(run: Run) -> np.ndarray:
-        def outputs_from(state: np.ndarray) -> np.ndarray:
-            return replace(network, starts=state[None]).outputs(run.inputs, 0)
-
-        return most_probable_start(outputs_from, run.outputs, mean, covariance, noise)
-
-    starts = [known[i] if i in known else start_of(run[:200]) for i, run in enumerate(runs)]
-    iterate = replace(model.iterate, network=replace(network, starts=np.array(starts)))
-    if not np.isfinite(mean_square_errors(iterate.network, runs)).all():
-        raise InputError("The fitted model diverges on the record. Fit it with the constraint.")
-    n_rows = count_scored(runs)
-    growth = n_rows / count_scored(split.fitted)
-    n_steps = REFIT_STEPS if growth < 2 else int(np.clip(REFIT_WORK // n_rows, 10, 200))
-    objective = replace(model.objective, runs=runs, strength=model.objective.strength / growth)
-    return descend(iterate, objective, n_steps)
 
 
 def _baseline_rmse(split: Split, one_step: bool) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The models that are tried: linear ones of rising order, then a few of them with units."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,8 +8,9 @@ import numpy as np
 from stablesysid._training.arx import observability_bases
 from stablesysid._training.descent import certified, descend
 from stablesysid._training.linear_start import linear_start
-from stablesysid._training.objective import Iterate, Objective
-from stablesysid._training.runs import Split, count_scored
+from stablesysid._training.network import Network
+from stablesysid._training.objective import Iterate, Objective, gain_penalty_for
+from stablesysid._training.runs import Run, Split, count_scored
 from stablesysid._training.selection import Scored, best, merit, simplest
 from stablesysid._training.starts import objective_about, whitened, with_fresh_units
 
@@ -56,7 +57,11 @@ class Search:
 
         A path ends when it stops improving or falls far behind.
         """
-        paths = [[first] for model in linear if (first := self._with_units(model, rng))]
+        paths = [
+            [self._fit(*start, model.split, STEPS)]
+            for model in linear
+            if (start := self._with_units(model.network, model.split.fitted, rng))
+        ]
         racing = paths
         for stage, strength in enumerate(STRENGTHS[1:], start=1):
             for path in racing:
@@ -68,15 +73,37 @@ class Search:
                 racing = [path for path in racing if _worth_continuing(path, leader)]
         return paths
 
-    def _with_units(self, linear: Scored, rng: np.random.Generator) -> Scored | None:
-        runs = linear.split.fitted
-        network = with_fresh_units(whitened(linear.network, runs), runs, N_UNITS, rng)
+    def restarts(
+        self, objective: Objective, order: int, count: int, rng: np.random.Generator
+    ) -> Iterator[Iterate]:
+        """Fit the objective's runs from scratch, following the path as far as its strength."""
+        runs = objective.runs
+        bases = observability_bases(runs, autoregressive=not self.one_step)
+        linear = None
+        for step in ORDERS[: ORDERS.index(order) + 1]:
+            network = whitened(linear_start(runs, step, bases, linear), runs)
+            if not (start := certified(network, self.constrained)):
+                return
+            linear = descend(
+                start, objective_about(network, runs, LINEAR_STRENGTH), LINEAR_STEPS
+            ).network
+        for _ in range(count):
+            if linear and (started := self._with_units(linear, runs, rng)):
+                iterate, prior = started
+                own = replace(objective, centre=prior.centre, precision=prior.precision)
+                for strength in (value for value in STRENGTHS if value > own.strength):
+                    iterate = descend(iterate, replace(own, strength=strength), STEPS)
+                yield descend(iterate, own, 2 * STEPS)
+
+    def _with_units(
+        self, linear: Network, runs: Sequence[Run], rng: np.random.Generator
+    ) -> tuple[Iterate, Objective] | None:
+        network = with_fresh_units(whitened(linear, runs), runs, N_UNITS, rng)
         start = certified(network, self.constrained)
-        if start is None:
-            return None
-        return self._fit(start, objective_about(network, runs, STRENGTHS[0]), linear.split, STEPS)
+        return (start, objective_about(network, runs, STRENGTHS[0])) if start else None
 
     def _fit(self, start: Iterate, objective: Objective, split: Split, n_steps: int) -> Scored:
+        objective = replace(objective, gain_penalty=gain_penalty_for(split.fitted, self.one_step))
         model = Scored(descend(start, objective, n_steps), objective, split)
         self.report(model)
         return model

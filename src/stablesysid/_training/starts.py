@@ -10,8 +10,7 @@ from stablesysid._training.runs import Run
 
 LINEAR_PRECISION = 0.003
 UNIT_PRECISION = 0.1
-UNIT_SCALE = 1.0
-BIAS = 1.5
+MAX_THRESHOLD = 1.5
 
 
 def state_moments(network: Network, runs: Sequence[Run]) -> tuple[np.ndarray, ...]:
@@ -45,13 +44,15 @@ def with_fresh_units(
 ) -> Network:
     """Add units with random directions and thresholds, which leave the outputs unchanged."""
     n, p = network.shape.n_states, network.shape.n_inputs
-    directions = rng.normal(scale=UNIT_SCALE * (n + p) ** -0.5, size=(n_units, n + p))
+    directions = rng.normal(scale=(n + p) ** -0.5, size=(n_units, n + p))
     # A unit must not read a combination of inputs that the record never moved.
     inputs = np.concatenate([run.inputs for run in runs])
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(inputs.T)))
     excited = axes[:, variances > 1e-8]
     directions[:, n:] = directions[:, n:] @ excited @ excited.T
-    return network.with_units(np.column_stack([directions, rng.uniform(-BIAS, BIAS, n_units)]))
+    return network.with_units(
+        np.column_stack([directions, rng.uniform(-MAX_THRESHOLD, MAX_THRESHOLD, n_units)])
+    )
 
 
 def objective_about(network: Network, runs: Sequence[Run], strength: float) -> Objective:
