@@ -3,8 +3,6 @@
 Needs the ``benchmark`` extra. JAX gets several formulations, and its fastest one counts.
 """
 
-import json
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -12,14 +10,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from timing import fastest_seconds, require_agreement
 
 from stablesysid.examples import rnn_generator
 from stablesysid.pacbayes import stable_prior
 from stablesysid.systems import RNNFamily
 
 jax.config.update("jax_enable_x64", True)
-
-TOLERANCE = 1e-12
 
 
 def measure_population(n_members: int = 4096, n_steps: int = 10_000, repeats: int = 7) -> dict:
@@ -97,15 +94,12 @@ def _loss_after_scan(params: Any, inputs: Any, outputs: Any, *, n: int, unroll: 
 
 def _compare(name: str, ours: Callable, peers: dict[str, Callable], repeats: int) -> dict:
     expected = _flat(ours())
-    difference = max(np.abs(_flat(peer()) - expected).max() for peer in peers.values())
-    if not difference <= TOLERANCE * max(1.0, np.abs(expected).max()):
-        raise RuntimeError(f"The {name} results differ from JAX's by {difference:.3g}.")
-    seconds = dict.fromkeys(["ours", *peers], np.inf)
-    for _ in range(repeats):
-        for label, work in {"ours": ours, **peers}.items():
-            start = time.perf_counter()
-            jax.block_until_ready(work())
-            seconds[label] = min(seconds[label], time.perf_counter() - start)
+    difference = max(require_agreement(name, expected, _flat(peer())) for peer in peers.values())
+    contenders = {
+        label: lambda work=work: jax.block_until_ready(work())
+        for label, work in {"ours": ours, **peers}.items()
+    }
+    seconds = fastest_seconds(contenders, repeats)
     fastest = min(peers, key=seconds.__getitem__)
     return {
         f"{name}_speedup": seconds[fastest] / seconds["ours"],
@@ -118,7 +112,3 @@ def _compare(name: str, ours: Callable, peers: dict[str, Callable], repeats: int
 
 def _flat(result: Any) -> np.ndarray:
     return np.concatenate([np.ravel(part) for part in jax.tree.leaves(result)])
-
-
-if __name__ == "__main__":
-    print(json.dumps(measure_population() | measure_gradient(), indent=2))

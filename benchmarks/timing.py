@@ -22,7 +22,8 @@ def fastest_seconds(contenders, repeats):
         for name, work in contenders.items():
             # Idle BLAS threads spin for a moment, and would slow whoever runs next.
             time.sleep(0.15)
-            start = time.perf_counter()
-            work()
-            seconds[name] = min(seconds[name], time.perf_counter() - start)
+            end_of_turn = time.perf_counter() + 0.1
+            while (start := time.perf_counter()) < end_of_turn:
+                work()
+                seconds[name] = min(seconds[name], time.perf_counter() - start)
     return seconds

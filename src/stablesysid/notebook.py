@@ -19,9 +19,9 @@ _HIDDEN = "application/papermill.record/"
 
 def setup() -> None:
     """Give Matplotlib the book's style."""
-    from stablesysid import plots
+    from stablesysid.plots.style import use_style
 
-    plots.use_style()
+    use_style()
 
 
 def result(name: str, value: Any) -> None:

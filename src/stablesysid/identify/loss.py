@@ -120,8 +120,9 @@ class OneStepLoss:
             squares, gradient = self._rows.squares_and_gradient(params)
         else:
             residuals = self.residuals(params).ravel()
-            squares, gradient = residuals @ residuals, residuals @ next(self._jacobians(params))
-        return float(squares) / (2 * self.n_samples), gradient / self.n_samples
+            squares = float(residuals @ residuals)
+            gradient = residuals @ next(self._jacobians(params))
+        return squares / (2 * self.n_samples), gradient / self.n_samples
 
     @property
     def _n_blocks(self) -> int:

@@ -24,7 +24,7 @@ def _responses(sector: Sector, rate: float, n_angles: int) -> NDArray[np.complex
     slowest = poles[np.argsort(-np.abs(poles))[: n_angles // 2]]
     angles = np.unique(np.append(np.linspace(0, np.pi, n_angles), np.abs(np.angle(slowest))))
     shifted = rate * np.exp(1j * angles)[:, None, None] * np.eye(len(poles)) - sector.A
-    return sector.C @ np.linalg.solve(shifted, sector.B[None])
+    return np.asarray(sector.C @ np.linalg.solve(shifted, sector.B[None]), dtype=complex)
 
 
 def _soft_peak(

@@ -3,6 +3,7 @@
 from itertools import product
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from stablesysid._arrays import Array, spectral_norm
 from stablesysid.errors import InputError
@@ -51,7 +52,7 @@ def from_witness(system: System, witness: Witness, *, method: str = "LMI") -> St
     form = require_lure(system)
     root = np.linalg.cholesky(witness.metric).T
     # ‖R⁻¹‖ stays accurate for a badly scaled P, where its least eigenvalue would not.
-    stretch = spectral_norm(np.linalg.inv(root))
+    stretch = spectral_norm(solve_triangular(root, np.eye(len(root))))
     link = form.activation
     return Stability(
         overshoot=max(1.0, spectral_norm(root) * stretch),
