@@ -2,7 +2,9 @@
 
 from stablesysid.files._inspect import Inspection, inspect
 from stablesysid.files._read import read
-from stablesysid.files._rows import Rows, read_rows
-from stablesysid.files._write import write_csv
+from stablesysid.files._rows import Rows as Rows
+from stablesysid.files._rows import read_rows as read_rows
+from stablesysid.files._write import write_csv as write_csv
 
-__all__ = ["Inspection", "Rows", "inspect", "read", "read_rows", "write_csv"]
+# The other names serve `simulate` and `predict`, and are not public.
+__all__ = ["Inspection", "inspect", "read"]
