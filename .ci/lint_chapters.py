@@ -32,8 +32,7 @@ def main(names, fix):
         for notebook, copy in zip(notebooks, copies, strict=True):
             nbformat.write(notebook, copy)
         ruff("format", "--quiet", folder).check_returncode()
-        # A cell may end with a bare value, to show it.
-        check = ruff("check", folder, "--ignore=B018", "--fix" if fix else "--no-fix")
+        check = ruff("check", folder, "--fix" if fix else "--no-fix")
         for chapter, notebook, copy in zip(chapters, notebooks, copies, strict=True):
             for cell, formatted in zip(notebook.cells, nbformat.read(copy, 4).cells, strict=True):
                 cell.source = formatted.source
