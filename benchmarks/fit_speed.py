@@ -24,17 +24,18 @@ SETTINGS = {
 }
 
 
-def _next_state(state, inputs, params):
+# jax-sysid passes ``u`` by name.
+def _next_state(state, u, params):
     A, B, _, _, inner, outer, unit_bias, bias = params[:8]
-    units = jnp.tanh(inner @ jnp.concatenate([state, inputs]) + unit_bias)
-    return A @ state + B @ inputs + outer @ units + bias
+    units = jnp.tanh(inner @ jnp.concatenate([state, u]) + unit_bias)
+    return A @ state + B @ u + outer @ units + bias
 
 
 def _peer(n, p, q, feedthrough, rng):
-    def output(state, inputs, params):
+    def output(state, u, params):
         C, D = params[2:4]
         inner, outer, unit_bias, bias = params[8:]
-        direct = D @ inputs if feedthrough else 0.0
+        direct = D @ u if feedthrough else 0.0
         return C @ state + direct + outer @ jnp.tanh(inner @ state + unit_bias) + bias
 
     def small(*shape):

@@ -18,6 +18,7 @@ from stablesysid._training.runs import (
     Run,
     Split,
     choose_blocks,
+    count_scored,
     typical_length,
 )
 from stablesysid._training.search import Search, promising
@@ -29,6 +30,7 @@ from stablesysid.trajectory import Trajectory
 MIN_ROWS = 20
 MIN_RUN = 4
 BURN_IN = 20
+N_ORDERS = 3
 
 
 def train(
@@ -60,7 +62,7 @@ def train(
     n_inputs = runs[0].inputs.shape[1]
     one_step = one_step or n_inputs == 0
     records = [_as_run(run, one_step) for run in runs]
-    blocks = choose_blocks([len(record) for record in records])
+    blocks = choose_blocks([record.outputs for record in records])
     candidates: list[Candidate] = []
     # The matrices are small, so BLAS threads only slow them. Overflow in a trial just rejects it.
     with (
@@ -78,7 +80,10 @@ def train(
         search = Search(constrained, one_step, report)
         linear_models = _linear_models(search, records, blocks, n_inputs)
         linear = simplest(linear_models)
-        chosen = choose(linear, search.race(promising(linear_models), rng))
+        # A long record repays a wider search, and its refit will support the larger of two models.
+        is_long = count_scored(records) > 2 * count_scored(linear.split.whole)
+        paths = search.race(promising(linear_models, N_ORDERS + is_long), rng)
+        chosen = choose(linear, paths, parsimonious=not is_long)
         progress.set_description("Refitting on every row")
         split, delays = chosen.split, chosen.split.delays
         shifted = [delayed(record, delays) for record in records]

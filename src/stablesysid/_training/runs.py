@@ -11,7 +11,7 @@ from stablesysid._training.network import Network
 # Errors below this share of an output's variance count as zero, so exact fits stay finite.
 ERROR_FLOOR = 1e-12
 SELECTION_ROWS = 12_000
-SELECTION_BLOCKS = 4
+SELECTION_BLOCKS = 6
 SHORT_RUN = 16
 
 
@@ -75,12 +75,14 @@ def typical_length(lengths: Sequence[int]) -> int:
     return int(np.quantile(lengths, 0.5, weights=lengths, method="inverted_cdf"))
 
 
-def choose_blocks(lengths: Sequence[int]) -> tuple[Block, ...]:
+def choose_blocks(outputs: Sequence[np.ndarray]) -> tuple[Block, ...]:
     """Choose the rows for model selection, and hold out the last quarter of each block.
 
-    A short record is used whole. A long one gives evenly spread blocks of `SELECTION_ROWS` rows
-    in all, so that the cost of selection does not grow with the record.
+    A short record is used whole. A long one gives blocks of `SELECTION_ROWS` rows in all, so that
+    the cost of selection does not grow with the record. They are spread over it, each where the
+    outputs swing furthest, since that is where a nonlinearity shows.
     """
+    lengths = [len(block) for block in outputs]
     shortest = min(SHORT_RUN, typical_length(lengths))
     spans = [(run, 0, length) for run, length in enumerate(lengths) if length >= shortest]
     if sum(lengths) > SELECTION_ROWS:
@@ -90,8 +92,10 @@ def choose_blocks(lengths: Sequence[int]) -> tuple[Block, ...]:
             starts = np.linspace(0, length - size, length // size).astype(int)
             pieces += [(run, int(start), int(start) + size) for start in starts]
         sizes = np.array([stop - start for _, start, stop in pieces])
+        swings = np.array([np.nanmax(np.abs(outputs[run][a:b])) for run, a, b in pieces])
         for count in range(min(len(pieces), round(SELECTION_ROWS / sizes.mean())), 0, -1):
-            picked = np.linspace(0, len(pieces) - 1, count).round().astype(int)
+            groups = np.array_split(np.arange(len(pieces)), count)
+            picked = [group[np.argmax(swings[group])] for group in groups]
             if sizes[picked].sum() <= SELECTION_ROWS:
                 break
         spans = [pieces[index] for index in picked]

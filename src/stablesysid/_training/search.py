@@ -12,7 +12,7 @@ from stablesysid._training.network import Network
 from stablesysid._training.objective import Iterate, Objective, gain_penalty_for
 from stablesysid._training.runs import Run, Split, count_scored
 from stablesysid._training.selection import Scored, best, merit, simplest
-from stablesysid._training.starts import objective_about, whitened, with_fresh_units
+from stablesysid._training.starts import objective_about, repeated, whitened, with_fresh_units
 
 ORDERS = (1, 2, 3, 4, 6, 8, 10, 12, 16, 20)
 # Above this order fits are dear, so fewer are tried.
@@ -22,7 +22,8 @@ LINEAR_STEPS = 12
 STRENGTHS = tuple(10.0 ** -np.arange(0.0, 7.5, 0.5))
 STEPS = 12
 N_UNITS = 8
-N_ORDERS = 3
+# Copies of a linear model are tried only if there are this many rows for each state.
+ROWS_PER_STATE = 250
 PATIENCE = 3
 
 
@@ -55,12 +56,17 @@ class Search:
     def race(self, linear: Sequence[Scored], rng: np.random.Generator) -> list[list[Scored]]:
         """Give units to linear models, and return the path of each through ever weaker priors.
 
-        A path ends when it stops improving or falls far behind.
+        The first model also enters `repeated`. A path ends when it stops improving or falls far behind.
         """
+        entries = [(model, 1) for model in linear]
+        if not self.one_step:
+            first = linear[0]
+            most = min(LARGE_ORDER, count_scored(first.split.fitted) // ROWS_PER_STATE)
+            entries += [(first, k) for k in (2, 3) if k * first.network.shape.n_states <= most]
         paths = [
             [self._fit(*start, model.split, STEPS)]
-            for model in linear
-            if (start := self._with_units(model.network, model.split.fitted, rng))
+            for model, count in entries
+            if (start := self._with_units(model.network, model.split.fitted, rng, count))
         ]
         racing = paths
         for stage, strength in enumerate(STRENGTHS[1:], start=1):
@@ -96,9 +102,9 @@ class Search:
                 yield descend(iterate, own, 2 * STEPS)
 
     def _with_units(
-        self, linear: Network, runs: Sequence[Run], rng: np.random.Generator
+        self, linear: Network, runs: Sequence[Run], rng: np.random.Generator, copies: int = 1
     ) -> tuple[Iterate, Objective] | None:
-        network = with_fresh_units(whitened(linear, runs), runs, N_UNITS, rng)
+        network = with_fresh_units(repeated(whitened(linear, runs), copies), runs, N_UNITS, rng)
         start = certified(network, self.constrained)
         return (start, objective_about(network, runs, STRENGTHS[0])) if start else None
 
@@ -115,7 +121,7 @@ def _worth_continuing(path: Sequence[Scored], leader: Scored) -> bool:
     return improving and best(path).score < 2 * leader.score
 
 
-def promising(linear: Sequence[Scored]) -> list[Scored]:
+def promising(linear: Sequence[Scored], n_orders: int) -> list[Scored]:
     """Choose the linear models that are worth giving units to.
 
     They are the smallest that is nearly the best, the next orders up, since a nonlinearity can
@@ -124,8 +130,8 @@ def promising(linear: Sequence[Scored]) -> list[Scored]:
     knee = simplest(linear, 0.9)
     same = [model for model in linear if model.split is knee.split]
     small = [model for model in same if model.network.shape.n_states <= LARGE_ORDER]
-    first = min(max(same.index(knee), 1), max(len(small) - N_ORDERS, 0))
-    chosen = small[first : first + N_ORDERS] if knee in small else [knee]
+    first = min(max(same.index(knee), 1), max(len(small) - n_orders, 0))
+    chosen = small[first : first + n_orders] if knee in small else [knee]
     others = [model for model in linear if model.split is not knee.split]
     if others and knee in small and best(others).score < 1.05 * knee.score:
         chosen.append(simplest(others, 0.9))

@@ -82,15 +82,17 @@ def merit(model: Scored, uncertainty: float) -> float:
     return model.score * model.fitted_rmse ** min(uncertainty, 0.5)
 
 
-def choose(linear: Scored, paths: Sequence[Sequence[Scored]]) -> Scored:
+def choose(linear: Scored, paths: Sequence[Sequence[Scored]], *, parsimonious: bool) -> Scored:
     """Keep the linear model unless it is clearly beaten; then choose a path and a model on it.
 
-    The path is the one of least order whose best score is within a standard error of the best.
+    The path is the one with the best score or, if ``parsimonious``, the one of least order that
+    is within a standard error of it.
     """
     better = [[model for model in path if model.score < MARGIN * linear.score] for path in paths]
     by_best = {best(path): path for path in better if path}
     if not by_best:
         return linear
     uncertainty = best(list(by_best)).uncertainty
-    path = by_best[simplest(list(by_best), min(MARGIN, np.exp(-uncertainty)))]
+    margin = min(MARGIN, np.exp(-uncertainty)) if parsimonious else 1.0
+    path = by_best[simplest(list(by_best), margin)]
     return min(path, key=lambda model: merit(model, uncertainty))

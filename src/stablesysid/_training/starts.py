@@ -1,6 +1,7 @@
 """Where a descent starts: well-scaled states, fresh units, and the prior about them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -69,3 +70,19 @@ def objective_about(network: Network, runs: Sequence[Run], strength: float) -> O
     precision[shape.states] /= np.clip(increments, 1e-6, None)[:, None]
     entries = free_entries(shape)
     return Objective(runs, network.weights[entries], precision[entries], strength)
+
+
+def repeated(network: Network, count: int) -> Network:
+    """Run copies of a linear network side by side, with the outputs read from the last.
+
+    Units can then read one copy and drive another. That imitates a feedback nonlinearity, as a
+    Volterra series does, without closing the loop that the certificate must bound.
+    """
+    part = network.shape
+    shape = replace(part, n_states=count * part.n_states)
+    weights, identity = np.zeros(shape.matrix), np.eye(count)
+    own, driven = np.split(network.weights, [part.n_states], axis=1)
+    weights[shape.states, shape.states] = np.kron(identity, own[part.states])
+    weights[shape.outputs, shape.states] = np.kron(identity[-1], own[part.outputs])
+    weights[:, shape.n_states :] = np.vstack([*[driven[part.states]] * count, driven[part.outputs]])
+    return Network(shape, weights, np.tile(network.starts, count))
