@@ -58,7 +58,9 @@ sphinx:
     autodoc_typehints: none
     autodoc_member_order: bysource
     napoleon_google_docstring: false
-    napoleon_use_ivar: true
+    # Unlike the default style, this one understands entries that share a description.
+    napoleon_custom_sections: [[Attributes, params_style]]
+    default_role: code
     napoleon_use_rtype: false
     # Docstrings describe types in words, which are not links.
     nitpick_ignore_regex: [["py:class", ".*"]]
