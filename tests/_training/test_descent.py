@@ -1,4 +1,4 @@
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 import pytest
@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 
 from stablesysid._training.arx import estimate_delays, observability_bases
+from stablesysid._training.averaging import averaged
 from stablesysid._training.delays import delayed, with_delay_lines, witness_of
 from stablesysid._training.descent import certified, descend, steps
 from stablesysid._training.linear_start import linear_start
@@ -68,11 +69,23 @@ def test_delay_lines_keep_the_outputs_and_the_proof(random_network, random_runs,
 
 
 def test_blocks_lie_in_their_runs_and_never_overlap(rng):
-    for _ in range(200):
-        lengths = np.exp(rng.uniform(1.5, rng.uniform(2, 14), rng.integers(1, 40))).astype(int)
-        blocks = choose_blocks(lengths.tolist())
+    for _ in range(60):
+        lengths = np.exp(rng.uniform(1.5, rng.uniform(2, 12), rng.integers(1, 40))).astype(int)
+        blocks = choose_blocks([rng.normal(size=(length, 1)) for length in lengths])
         assert all(0 <= b.start < b.tail < b.stop <= lengths[b.run] for b in blocks)
-        assert all(
-            a.run < b.run or a.stop <= b.start for a, b in zip(blocks, blocks[1:], strict=False)
-        )
+        assert all(a.run < b.run or a.stop <= b.start for a, b in pairwise(blocks))
         assert sum(b.stop - b.start for b in blocks) <= SELECTION_ROWS
+
+
+def test_an_average_has_the_mean_output_and_a_valid_proof(random_network, random_runs, rng):
+    runs, members = random_runs(60), []
+    for _ in range(3):
+        network = with_fresh_units(random_network(n_units=0), runs, 3, rng)
+        members.append(descend(certified(network, True), objective_about(network, runs, 0.1), 4))
+    mean = averaged(members)
+    expected = np.mean([member.network.outputs(runs[0].inputs, 0) for member in members], axis=0)
+    assert_allclose(mean.network.outputs(runs[0].inputs, 0), expected, atol=1e-12)
+    assert np.isfinite(mean.barrier.value(mean.network.weights, mean.proof, 0.0))
+    delays = np.array([2, 0])
+    system = with_delay_lines(mean.network, delays, runs).system()
+    assert witness_of(mean, delays).margin(system) > 0

@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.testing import assert_allclose
 
-from stablesysid._training.starts import state_moments, whitened, with_fresh_units
+from stablesysid._training.starts import repeated, state_moments, whitened, with_fresh_units
 
 
 def test_the_kernel_agrees_with_a_plain_loop(random_network, rng):
@@ -37,3 +37,10 @@ def test_fresh_units_change_nothing_and_ignore_a_constant_input(random_network, 
     assert wider.shape.n_units == 7
     assert_allclose(wider.outputs(runs[0].inputs, 0), network.outputs(runs[0].inputs, 0))
     assert_allclose(wider.system().D_v[4:, 1], 0, atol=1e-12)
+
+
+def test_copies_of_a_linear_network_keep_its_outputs(random_network, rng):
+    network, inputs = random_network(n_units=0), rng.normal(size=(30, 2))
+    copies = repeated(network, 3)
+    assert copies.shape.n_states == 9
+    assert_allclose(copies.outputs(inputs, 0), network.outputs(inputs, 0), atol=1e-12)

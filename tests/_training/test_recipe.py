@@ -176,3 +176,23 @@ def test_awkward_records_give_accurate_certified_models(rng, name):
 def test_data_that_cannot_be_fitted_are_refused(data, message):
     with pytest.raises(InputError, match=message):
         fit(*data)
+
+
+def test_a_hardening_spring_is_fitted_beyond_the_reach_of_one_certified_loop(rng):
+    def spring(inputs):
+        y = np.zeros_like(inputs)
+        for t in range(2, len(y)):
+            y[t] = 1.5 * y[t - 1] - 0.9 * y[t - 2] - 0.02 * y[t - 1] ** 3 + 0.2 * inputs[t - 1]
+        return y
+
+    trained = fit(record(spring, 1400, rng, noise=0.005))
+    assert trained.validation_rmse < trained.linear_rmse / 8
+    assert trained.system.n_states > 2
+
+
+def test_a_tail_in_a_new_range_leads_to_an_average_of_fits(rng):
+    inputs = rng.normal(size=(240, 1)) * np.repeat([0.5, 1.5], [180, 60])[:, None]
+    run = Trajectory(inputs, wiener(inputs) + 0.003 * rng.normal(size=(240, 1)))
+    trained = fit(run)
+    assert trained.system.n_units > 8
+    assert error_on(trained, record(wiener, 500, rng, noise=0.0)) < 0.05

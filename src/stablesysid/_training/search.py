@@ -56,7 +56,7 @@ class Search:
     def race(self, linear: Sequence[Scored], rng: np.random.Generator) -> list[list[Scored]]:
         """Give units to linear models, and return the path of each through ever weaker priors.
 
-        The first model also enters `repeated`. A path ends when it stops improving or falls far behind.
+        The first also enters `repeated`. A path ends when it stops improving or falls far behind.
         """
         entries = [(model, 1) for model in linear]
         if not self.one_step:
