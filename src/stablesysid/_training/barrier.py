@@ -26,7 +26,7 @@ class Barrier:
     """−log det F + tr P + tr Λ + τ + γ² + κ log(γ / (√τ (1 − ρ²))), for networks of one shape.
 
     The traces fix the scale of the proof. The last term is the logarithm of a bound on the sum of
-    the model's gains, up to a factor of 2, and κ is ``gain_weight``.
+    the model's gains, up to a factor of 2, and κ is the ``gain_weight`` of `value`.
     """
 
     def __init__(self, shape: Shape) -> None:

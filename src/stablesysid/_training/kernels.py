@@ -38,17 +38,17 @@ def run(
             signals[at, first_input + _index(j)] = inputs[t, j]
         signals[at, width - 1] = 1.0
         for k in range(m):
-            i = _index(n + k)
-            total = weights[i, width - 1]
+            unit = _index(n + k)
+            total = weights[unit, width - 1]
             for j in range(p):
-                total += weights[i, first_input + _index(j)] * inputs[t, j]
+                total += weights[unit, first_input + _index(j)] * inputs[t, j]
             for j in range(n):
-                total += weights[i, j] * state[j]
-            signals[at, i] = total
+                total += weights[unit, j] * state[j]
+            signals[at, unit] = total
         for k in range(m):
-            i = _index(n + k)
+            unit = _index(n + k)
             # Quicker than libm's tanh, and as accurate in absolute terms.
-            signals[at, i] = 1.0 - 2.0 / (math.exp(2.0 * signals[at, i]) + 1.0)
+            signals[at, unit] = 1.0 - 2.0 / (math.exp(2.0 * signals[at, unit]) + 1.0)
         for i in range(n):
             total = 0.0
             for j in range(width):
@@ -133,8 +133,8 @@ def adjoint(
             unit = _index(n + k)
             total = 0.0
             for row in range(n_rows - m):
-                i = _index(row if row < n else row + m)
-                total += weights[i, unit] * pulls[t, i]
+                driven = _index(row if row < n else row + m)
+                total += weights[driven, unit] * pulls[t, driven]
             pulls[t, unit] = total * (1.0 - signals[t, unit] ** 2)
         for j in range(n):
             total = 0.0

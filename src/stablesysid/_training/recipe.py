@@ -25,6 +25,7 @@ from stablesysid._training.search import Search, promising
 from stablesysid._training.selection import Scored, choose, simplest
 from stablesysid._training.starts import state_moments
 from stablesysid.errors import InputError
+from stablesysid.systems import LureSystem
 from stablesysid.trajectory import Trajectory
 
 MIN_ROWS = 20
@@ -89,20 +90,13 @@ def train(
         shifted = [delayed(record, delays) for record in records]
         final = refit(chosen, shifted, blocks, search, rng)
         network = with_delay_lines(final.network, delays, records)
-        system = linear_system = network.system()
-        if chosen is not linear:
-            refitted = descend(
-                linear.iterate, replace(linear.objective, runs=linear.split.whole), REFIT_STEPS
-            ).network
-            linear_system = with_delay_lines(
-                refitted, linear.split.delays, linear.split.whole
-            ).system()
+        system = network.system()
         mean, covariance, _ = state_moments(network, records)
         return Trained(
             system=system,
             witness=witness_of(final, delays),
             one_step=one_step,
-            linear=linear_system,
+            linear=system if chosen is linear else _refitted_on_blocks(linear),
             state_mean=mean,
             state_covariance=covariance,
             initial_states=network.starts,
@@ -157,6 +151,13 @@ def _linear_models(
     delays = estimate_delays(plain.fitted, n_inputs)
     shifted = search.linear_models(_split(records, blocks, delays)) if delays.any() else []
     return shifted + search.linear_models(plain, rivals=shifted)
+
+
+def _refitted_on_blocks(model: Scored) -> LureSystem:
+    """Refit a model that is kept only for comparison, sparing a long record's other rows."""
+    split = model.split
+    refitted = descend(model.iterate, replace(model.objective, runs=split.whole), REFIT_STEPS)
+    return with_delay_lines(refitted.network, split.delays, split.whole).system()
 
 
 def _baseline_rmse(split: Split, one_step: bool) -> np.ndarray:

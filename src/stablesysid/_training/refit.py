@@ -19,6 +19,7 @@ REFIT_STEPS = 30
 # Rows times steps that the refit of a long record may take.
 REFIT_WORK = 10_000_000
 WARMUP = 200
+# A held-out error this many times the fitted one shows that the data left the model open.
 SURPRISE = 3
 N_RESTARTS = 2
 MAX_AVERAGED_ORDER = 4

@@ -42,7 +42,7 @@ class Trained:
     validation_rows, validation_residuals
         The held-out stretches as (run, start, stop), and measured minus predicted outputs on each.
     candidates
-        Every model tried.
+        Every model tried. ``system`` has a multiple of one's size if it is an average of fits.
     """
 
     system: LureSystem

@@ -36,7 +36,7 @@ class Search:
     report: Callable[[Scored], None]
 
     def linear_models(self, split: Split, rivals: Sequence[Scored] = ()) -> list[Scored]:
-        """Fit linear models of rising order, until two in a row have not helped."""
+        """Fit linear models of rising order, while they beat the earlier ones and ``rivals``."""
         runs = split.fitted
         bases = observability_bases(runs, autoregressive=not self.one_step)
         models: list[Scored] = []
@@ -90,9 +90,8 @@ class Search:
             network = whitened(linear_start(runs, step, bases, linear), runs)
             if not (start := certified(network, self.constrained)):
                 return
-            linear = descend(
-                start, objective_about(network, runs, LINEAR_STRENGTH), LINEAR_STEPS
-            ).network
+            prior = objective_about(network, runs, LINEAR_STRENGTH)
+            linear = descend(start, prior, LINEAR_STEPS).network
         for _ in range(count):
             if linear and (started := self._with_units(linear, runs, rng)):
                 iterate, prior = started

@@ -21,7 +21,7 @@ def state_moments(network: Network, runs: Sequence[Run]) -> tuple[np.ndarray, ..
         for index, run in enumerate(runs)
     ]
     count = sum(map(len, states))
-    mean = sum(block.sum(axis=0) for block in states) / count
+    mean = np.sum([block.sum(axis=0) for block in states], axis=0) / count
     covariance, increments = np.zeros((2, network.shape.n_states, network.shape.n_states))
     for block in states:
         block -= mean
