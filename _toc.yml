@@ -33,6 +33,8 @@ parts:
       - file: book/reference/file-formats
       - file: book/reference/model-files
       - file: book/reference/fitting
+      - file: book/reference/training
+      - file: book/reference/accuracy
       - file: book/reference/certificates
       - file: book/reference/sweeps
       - file: book/reference/figures

@@ -85,7 +85,7 @@ def train(
         is_long = count_scored(records) > 2 * count_scored(linear.split.whole)
         paths = search.race(promising(linear_models, N_ORDERS + is_long), rng)
         chosen = choose(linear, paths, parsimonious=not is_long)
-        progress.set_description("Refitting on every row")
+        progress.set_description_str("Refitting on every row", refresh=False)
         split, delays = chosen.split, chosen.split.delays
         shifted = [delayed(record, delays) for record in records]
         final = refit(chosen, shifted, blocks, search, rng)
