@@ -7,6 +7,7 @@ from stablesysid.systems import RNN, RNNFamily
 
 CASES = [
     ((2, 1, 1), "relu", "tanh", "square", np.inf),
+    ((2, 1, 1), "leaky_relu:0.3", "tanh", "square", 0.4),
     ((8, 1, 1), "tanh", "identity", "square", np.inf),
     ((3, 2, 2), "softplus", "sigmoid", "absolute", np.inf),
     ((9, 3, 2), "leaky_relu:0.3", "leaky_tanh:0.2", "square", 0.7),

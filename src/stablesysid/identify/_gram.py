@@ -1,8 +1,9 @@
 """Inverting JᵀJ when the data may not determine every parameter."""
 
+from contextlib import suppress
+
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import lapack
 
 from stablesysid._arrays import Array
 from stablesysid.errors import InputError
@@ -19,11 +20,11 @@ def invert_gram(gram: Array) -> tuple[Array, NDArray[np.bool_]]:
     scales = np.outer(lengths, lengths)
     # A unit diagonal makes the rank decision independent of the columns' units.
     unit = gram / scales
-    factor, failed = lapack.dpotrf(unit)
-    if not failed:
-        upper = lapack.dpotri(factor)[0]
-        if np.trace(upper) < 1 / _SMALLEST_EIGENVALUE:
-            return (upper + np.triu(upper, 1).T) / scales, np.zeros(len(gram), dtype=bool)
+    # NumPy throughout: SciPy's BLAS has threads of its own, which would fight the descent's.
+    with suppress(np.linalg.LinAlgError):
+        root = np.linalg.inv(np.linalg.cholesky(unit))
+        if np.sum(root**2) < 1 / _SMALLEST_EIGENVALUE:
+            return root.T @ root / scales, np.zeros(len(gram), dtype=bool)
     values, vectors = np.linalg.eigh(unit)
     kept = values > _SMALLEST_EIGENVALUE
     inverse = (vectors[:, kept] / values[kept]) @ vectors[:, kept].T

@@ -3,7 +3,7 @@
 from itertools import product
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import cholesky, solve_triangular
 
 from stablesysid._arrays import Array, spectral_norm
 from stablesysid.errors import InputError
@@ -50,7 +50,7 @@ def from_witness(system: System, witness: Witness, *, method: str = "LMI") -> St
             f"its inequality has the least eigenvalue {margin:.3g}, which must be positive."
         )
     form = require_lure(system)
-    root = np.linalg.cholesky(witness.metric).T
+    root = cholesky(witness.metric)
     # ‖R⁻¹‖ stays accurate for a badly scaled P, where its least eigenvalue would not.
     stretch = spectral_norm(solve_triangular(root, np.eye(len(root))))
     link = form.activation

@@ -28,7 +28,7 @@ inlined = kernel(forceinline=True, error_model="numpy", _nrt=False)
 
 
 @inlined
-def _tanh(x: Any) -> Any:
+def tanh(x: Any) -> Any:
     """Return tanh x to a few units in the last place, by a short chain of dependent operations.
 
     With x = k·ln(2)/2 + r, the addition formula joins tanh(k·ln(2)/2) = (2^k − 1)/(2^k + 1) to
@@ -61,7 +61,7 @@ def values_and_slopes(code: int, parameter: float, x: Any, scratch: Array) -> tu
         slopes = if_less(x, 0.0, parameter, 1.0)
         return multiply(slopes, x), slopes
     if code == LEAKY_TANH:
-        squashed = _tanh(x)
+        squashed = tanh(x)
         slopes = fused(multiply(squashed, squashed), parameter - 1.0, 1.0)
         if parameter == 0.0:
             return squashed, slopes

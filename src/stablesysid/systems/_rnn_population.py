@@ -25,7 +25,9 @@ from stablesysid.systems._lanes import (
     store,
     subtract,
 )
-from stablesysid.systems._rnn_gradient import ABSOLUTE, SOFTMAX
+from stablesysid.systems._rnn_gradient import ABSOLUTE, SOFTMAX, SQUARE
+from stablesysid.systems._rnn_two_states import sum_two_state_block
+from stablesysid.systems._scalar import LEAKY_RELU, LEAKY_TANH
 
 # The number of states, then the code and parameter of the state and output activations.
 Layout = tuple[int, int, float, int, float]
@@ -55,13 +57,23 @@ def summed_losses(
     blocks[:] = table.transpose(0, 2, 1)
     sums = np.zeros((n_blocks, _BLOCK))
     n_threads = min(numba.config.NUMBA_NUM_THREADS, n_blocks)  # type: ignore[attr-defined]
+    in_registers = (
+        (layout[0], inputs.shape[1], outputs.shape[1]) == (2, 1, 1)
+        and (layout[1], layout[3], layout[4], scoring[0]) == (LEAKY_RELU, LEAKY_TANH, 0, SQUARE)
+        and (windows == windows[:1]).all()
+    )
 
     def run(chosen: range) -> None:
         work = aligned(2 * layout[0] + outputs.shape[1] + 2, _BLOCK)
         scratch = aligned(2 * WIDTH)
         for block in chosen:
-            _sum_block(layout, blocks[block], inputs, outputs, *scoring, work, scratch)
-            sums[block] = work[-1]
+            if in_registers:
+                sum_two_state_block(
+                    blocks[block], layout[2], inputs, outputs, scoring[1], sums[block]
+                )
+            else:
+                _sum_block(layout, blocks[block], inputs, outputs, *scoring, work, scratch)
+                sums[block] = work[-1]
 
     if n_threads > 1 and params.size * len(inputs) > _THREADED_WORK:
         n_parts = min(4 * n_threads, n_blocks)

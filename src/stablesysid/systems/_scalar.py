@@ -10,6 +10,7 @@ from typing import Any
 
 from numba import types
 from numba.extending import intrinsic
+from numpy.polynomial import Chebyshev, Polynomial
 
 from stablesysid._compile import kernel
 
@@ -21,10 +22,15 @@ _inlined = kernel(fastmath={"contract"}, error_model="numpy", forceinline=True)
 _LOG2_E = 1.4426950408889634
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _ROUNDER = 1.5 * 2.0**52
-_EXPM1_SERIES = tuple(1 / factorial(k) for k in range(13, 0, -1))
-# In two halves, because the compiler does not unroll a loop of sixteen terms.
-_ATANH_EVEN = tuple(2 / (2 * k + 1) for k in range(14, -1, -2))
-_ATANH_ODD = tuple(2 / (2 * k + 1) for k in range(15, 0, -2))
+_EXPM1_SERIES = tuple(1 / factorial(k) for k in range(2, 14))
+# 2 artanh(s)/s − 2, over s², as a polynomial in s² ≤ 1/9: Taylor's, economised by Chebyshev's.
+_ATANH_SERIES = tuple(
+    Polynomial([2 / (2 * k + 1) for k in range(1, 20)])
+    .convert(kind=Chebyshev, domain=[0, 1 / 9])
+    .truncate(12)
+    .convert(kind=Polynomial)
+    .coef.tolist()
+)
 
 
 @intrinsic
@@ -40,6 +46,16 @@ def _power_of_two(_: Any, rounded: Any) -> Any:
 
 
 @_inlined
+def _twelve_terms(c: tuple[float, ...], x: float) -> float:
+    """Return c[0] + c[1] x + … + c[11] x¹¹ by Estrin's scheme, whose parts run side by side."""
+    square = x * x
+    low = (c[0] + c[1] * x) + (c[2] + c[3] * x) * square
+    middle = (c[4] + c[5] * x) + (c[6] + c[7] * x) * square
+    high = (c[8] + c[9] * x) + (c[10] + c[11] * x) * square
+    return low + (middle + high * (square * square)) * (square * square)
+
+
+@_inlined
 def _split_exp(x: float) -> tuple[float, float]:
     """Return (2^k, e^r − 1) with x = k ln 2 + r and |r| ≤ ½ ln 2."""
     x = -708.0 if x < -708.0 else x
@@ -47,10 +63,8 @@ def _split_exp(x: float) -> tuple[float, float]:
     rounded = x * _LOG2_E + _ROUNDER
     k = rounded - _ROUNDER
     r = (x - k * _LN2_HIGH) - k * _LN2_LOW
-    series = 0.0
-    for coefficient in _EXPM1_SERIES:
-        series = series * r + coefficient
-    return _power_of_two(rounded), series * r  # type: ignore[call-arg]
+    fraction = r + r * r * _twelve_terms(_EXPM1_SERIES, r)
+    return _power_of_two(rounded), fraction  # type: ignore[call-arg]
 
 
 @_inlined
@@ -76,12 +90,7 @@ def softplus_and_sigmoid(x: float) -> tuple[float, float]:
     # ln(1 + s) = 2 artanh(s/(2 + s)), whose argument is at most 1/3 here.
     ratio = small * (1.0 + small) * shared
     square = ratio * ratio
-    even = odd = 0.0
-    for coefficient in _ATANH_EVEN:
-        even = even * (square * square) + coefficient
-    for coefficient in _ATANH_ODD:
-        odd = odd * (square * square) + coefficient
-    value = (x if x > 0.0 else 0.0) + (even + odd * square) * ratio
+    value = (x if x > 0.0 else 0.0) + ratio * (2.0 + square * _twelve_terms(_ATANH_SERIES, square))
     return value, (1.0 if x > 0.0 else small) * (2.0 + small) * shared
 
 
