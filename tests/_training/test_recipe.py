@@ -144,6 +144,7 @@ def awkward(name, rng):
     }[name]
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     "name",
     [

@@ -11,10 +11,11 @@ With V = δsᵀPδs, any two runs obey V⁺ + τ|δy|² ≤ ρ²V + γ²|δu|² 
 The "proof" is the vector (upper triangle of P, diagonal of Λ, τ, γ², ρ²).
 """
 
+import warnings
 from functools import cache
 
 import numpy as np
-from scipy.linalg import lapack, solve_discrete_lyapunov
+from scipy.linalg import LinAlgWarning, lapack, solve_discrete_lyapunov
 
 from stablesysid._training.network import Shape
 
@@ -109,7 +110,9 @@ class Barrier:
         if radius**2 >= MAX_SQUARED_RATE:
             return None
         squared_rate = (radius**2 + MAX_SQUARED_RATE) / 2
-        metric = solve_discrete_lyapunov(A.T / np.sqrt(squared_rate), np.eye(len(A)))
+        # A pure tone puts poles at the unit circle. The barrier below judges the solution.
+        with warnings.catch_warnings(action="ignore", category=LinAlgWarning):
+            metric = solve_discrete_lyapunov(A.T / np.sqrt(squared_rate), np.eye(len(A)))
         proof = np.ones(self.size)
         proof[: len(self._upper[0])] = ((metric + metric.T) / np.trace(metric))[self._upper]
         small = slice(len(self._upper[0]), -2)
