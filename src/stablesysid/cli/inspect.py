@@ -21,7 +21,7 @@ def command(file: str, as_json: bool, reader: dict[str, Any]) -> None:
 
     found = inspect(file, **reader)
     if as_json:
-        echo_json(found.as_dict())
+        echo_json(found.to_dict())
     else:
         click.echo(str(found))
     for warning in found.warnings:

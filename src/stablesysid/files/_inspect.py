@@ -51,7 +51,7 @@ class Inspection(Summary):
     warnings: tuple[str, ...]
     description: str
 
-    def as_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         """The object that ``stablesysid inspect --json`` prints."""
         return {
             "rows": self.rows,
