@@ -114,5 +114,5 @@ def test_the_size_of_a_chunk_changes_nothing(saved, monkeypatch):
     path = saved(text)
     whole = files.inspect(path)
     monkeypatch.setattr(grid, "_CHUNK_CELLS", 30)
-    assert files.inspect(path).to_dict() == whole.as_dict()
+    assert files.inspect(path).to_dict() == whole.to_dict()
     assert (whole.rows, whole.columns[2].max, whole.columns[2].missing) == (300, 299 * 9.25, 90)
