@@ -58,7 +58,8 @@ sphinx:
     autodoc_typehints: none
     autodoc_member_order: bysource
     napoleon_google_docstring: false
-    # Unlike the default style, this one understands entries that share a description.
+    # Unlike the default styles, these list entries that share a description only once.
+    napoleon_use_param: false
     napoleon_custom_sections: [[Attributes, params_style]]
     default_role: code
     napoleon_use_rtype: false
