@@ -3,9 +3,10 @@ import pickle
 import sys
 
 import psutil
+import pytest
 
 from stablesysid.workflow import Chapter
-from stablesysid.workflow.execution import execute
+from stablesysid.workflow.execution import ChapterError, execute
 
 
 def test_text_alone_runs_on_this_python_whatever_the_user_has_set(tiny_book, tmp_path, monkeypatch):
@@ -39,3 +40,20 @@ def test_a_dead_kernel_is_reported_with_what_ran_before(tiny_book):
     execution = execute(Chapter("tiny", tiny_book("import os\nos._exit(1)").read_text()), {})
     assert "kernel died" in execution.error
     assert execution.results["total"] == 1.0
+
+
+def test_a_kernel_that_complains_as_it_ends_stays_off_the_terminal(tiny_book, capfd):
+    source = tiny_book(
+        "import atexit, os, sys\n"
+        "terminal = os.dup(getattr(sys.stderr, '_original_stdstream_copy', 2))\n"
+        "atexit.register(os.write, terminal, b'a complaint')"
+    )
+    assert execute(Chapter("tiny", source.read_text()), {}).error is None
+    assert "a complaint" not in capfd.readouterr().err
+
+
+def test_a_kernel_that_cannot_start_says_why(tiny_book, tmp_path, monkeypatch):
+    (tmp_path / "ipykernel_launcher.py").write_text("raise SystemExit('a broken installation')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with pytest.raises(ChapterError, match=r"(?s)tiny could not run.*a broken installation"):
+        execute(Chapter("tiny", tiny_book().read_text()), {})

@@ -109,7 +109,7 @@ def execute(
     from papermill.iorw import load_notebook_node
     from papermill.parameterize import parameterize_notebook
 
-    from stablesysid.workflow.kernel import kernel_manager_class
+    from stablesysid.workflow.kernel import kernel_manager_class, last_words
 
     # The steps of papermill.execute_notebook, which itself changes the process's directory.
     notebook = load_notebook_node(chapter.notebook())
@@ -138,4 +138,9 @@ def execute(
             failure = f"in code cell {error.exec_count}: {error.ename}: {error.evalue}"
         except DeadKernelError:
             failure = "because its kernel died, perhaps for lack of memory."
+            failure += last_words(Path(folder))
+        except RuntimeError as error:  # Jupyter's way to say that a kernel did not start.
+            raise ChapterError(
+                f"Chapter {chapter.name} could not run: {error}{last_words(Path(folder))}"
+            ) from error
         return Execution(notebook, failure, files_read(reads_log))

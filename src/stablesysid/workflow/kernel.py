@@ -18,6 +18,7 @@ _THREAD_VARIABLES = (
     "NUMBA_NUM_THREADS",
 )
 _LONGEST_SOCKET_FOLDER = 80  # The path of a Unix socket is limited to about 100 bytes.
+_ERROR_LOG = "stderr"
 
 
 def kernel_manager_class(
@@ -32,7 +33,7 @@ def kernel_manager_class(
         argv=[
             *(sys.executable, "-Xfrozen_modules=off", "-m", "ipykernel_launcher"),
             *("-f", "{connection_file}", f"--IPKernelApp.code_to_run={watch}"),
-            "--IPKernelApp.log_level=CRITICAL",  # Or it complains on the terminal after Ctrl-C.
+            "--IPKernelApp.log_level=CRITICAL",  # Routine notices would pass for last words.
         ],
         language="python",
     )
@@ -53,9 +54,20 @@ def kernel_manager_class(
             # Kernels that start together can pick the same TCP port; socket files cannot clash.
             if os.name == "posix" and len(os.fsencode(scratch)) <= _LONGEST_SOCKET_FOLDER:
                 self.transport, self.ip = "ipc", str(scratch / "socket")
-            # The kernel echoes what compiled code prints, which would corrupt --json.
-            await super().start_kernel(**options, env=environment, stdout=subprocess.DEVNULL)
+            # Keep the kernel off the terminal. It echoes what compiled code prints, which would
+            # corrupt --json, and a race in its shutdown can print a traceback after a good run.
+            with (scratch / _ERROR_LOG).open("wb") as log:
+                await super().start_kernel(
+                    **options, env=environment, stdout=subprocess.DEVNULL, stderr=log
+                )
             if on_start:
                 on_start(self.provisioner.process)  # type: ignore[union-attr]
 
     return Manager
+
+
+def last_words(scratch: Path) -> str:
+    """Return a paragraph with the end of the kernel's standard error, or "" if it wrote none."""
+    log = scratch / _ERROR_LOG
+    text = log.read_bytes()[-2000:].decode(errors="replace").strip() if log.exists() else ""
+    return text and f"\nThe kernel last wrote:\n{text}"
