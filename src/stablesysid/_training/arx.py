@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
+from stablesysid._arrays import spectral_radius
 from stablesysid._training.runs import Run, count_scored
 
 MAX_LAGS = 20
@@ -97,7 +98,7 @@ def _impulse_response(feedback: np.ndarray, direct: np.ndarray, length: int) -> 
     response[lags : lags + n_direct] = direct.transpose(1, 0, 2)
     if lags:
         companion = np.vstack([feedback, np.eye((lags - 1) * q, lags * q)])
-        radius = max(1.0, np.abs(np.linalg.eigvals(companion)).max())
+        radius = max(1.0, spectral_radius(companion))
         feedback = feedback / np.repeat(radius ** np.arange(1, lags + 1), q)
         for k in range(lags, len(response)):
             response[k] += feedback @ response[k - lags : k][::-1].reshape(-1, p)

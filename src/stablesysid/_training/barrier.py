@@ -17,6 +17,7 @@ from functools import cache
 import numpy as np
 from scipy.linalg import LinAlgWarning, lapack, solve_discrete_lyapunov
 
+from stablesysid._arrays import spectral_radius
 from stablesysid._training.network import Shape
 
 # Keeps 1 − ρ far above round-off, so that the witness can be rechecked.
@@ -106,7 +107,7 @@ class Barrier:
     def first_proof(self, weights: np.ndarray) -> np.ndarray | None:
         """Certify weights whose units affect nothing yet; None if A is not stable enough."""
         A = weights[self.shape.states, self.shape.states]
-        radius = np.abs(np.linalg.eigvals(A)).max()
+        radius = spectral_radius(A)
         if radius**2 >= MAX_SQUARED_RATE:
             return None
         squared_rate = (radius**2 + MAX_SQUARED_RATE) / 2

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import block_diag
 
+from stablesysid._arrays import spectral_radius
 from stablesysid._training.descent import descend
 from stablesysid._training.network import Network, Shape, free_entries
 from stablesysid._training.objective import Iterate, Objective
@@ -44,7 +45,7 @@ def _from_basis(basis: np.ndarray, n_outputs: int) -> tuple[np.ndarray, np.ndarr
 
 
 def _stable(A: np.ndarray, limit: float) -> np.ndarray:
-    return A * (limit / max(limit, np.abs(np.linalg.eigvals(A)).max()))
+    return A * (limit / max(limit, spectral_radius(A)))
 
 
 def _regressed(A: np.ndarray, C: np.ndarray, runs: Sequence[Run]) -> Network:

@@ -1,7 +1,6 @@
 """The default recipe: select a model on held-out rows, then refit it on all of them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -9,9 +8,8 @@ from tqdm import tqdm
 
 from stablesysid._training.arx import estimate_delays
 from stablesysid._training.delays import delayed, with_delay_lines, witness_of
-from stablesysid._training.descent import descend
 from stablesysid._training.prediction import predictor_inputs
-from stablesysid._training.refit import REFIT_STEPS, refit
+from stablesysid._training.refit import refit
 from stablesysid._training.result import Candidate, Trained
 from stablesysid._training.runs import (
     Block,
@@ -25,7 +23,6 @@ from stablesysid._training.search import Search, promising
 from stablesysid._training.selection import Scored, choose, simplest
 from stablesysid._training.starts import state_moments
 from stablesysid.errors import InputError
-from stablesysid.systems import LureSystem
 from stablesysid.trajectory import Trajectory
 
 MIN_ROWS = 20
@@ -90,13 +87,11 @@ def train(
         shifted = [delayed(record, delays) for record in records]
         final = refit(chosen, shifted, blocks, search, rng)
         network = with_delay_lines(final.network, delays, records)
-        system = network.system()
         mean, covariance, _ = state_moments(network, records)
         return Trained(
-            system=system,
+            system=network.system(),
             witness=witness_of(final, delays),
             one_step=one_step,
-            linear=system if chosen is linear else _refitted_on_blocks(linear),
             state_mean=mean,
             state_covariance=covariance,
             initial_states=network.starts,
@@ -151,13 +146,6 @@ def _linear_models(
     delays = estimate_delays(plain.fitted, n_inputs)
     shifted = search.linear_models(_split(records, blocks, delays)) if delays.any() else []
     return shifted + search.linear_models(plain, rivals=shifted)
-
-
-def _refitted_on_blocks(model: Scored) -> LureSystem:
-    """Refit a model that is kept only for comparison, sparing a long record's other rows."""
-    split = model.split
-    refitted = descend(model.iterate, replace(model.objective, runs=split.whole), REFIT_STEPS)
-    return with_delay_lines(refitted.network, split.delays, split.whole).system()
 
 
 def _baseline_rmse(split: Split, one_step: bool) -> np.ndarray:

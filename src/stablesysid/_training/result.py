@@ -28,8 +28,6 @@ class Trained:
         The model, and the proof that it is stable (None for an unconstrained fit).
     one_step
         Whether the system reads `predictor_inputs` and not the inputs alone.
-    linear
-        The best linear model. It is ``system`` itself if no other was clearly better.
     state_mean, state_covariance
         Moments of the system's state on the training data: a prior for its initial state.
     initial_states
@@ -48,7 +46,6 @@ class Trained:
     system: LureSystem
     witness: Witness | None
     one_step: bool
-    linear: LureSystem
     state_mean: np.ndarray
     state_covariance: np.ndarray
     initial_states: np.ndarray
@@ -63,4 +60,4 @@ class Trained:
     @property
     def is_linear(self) -> bool:
         """Whether the linear model was kept."""
-        return self.system is self.linear
+        return self.system.n_units == 0

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from stablesysid import files
-from stablesysid._arrays import as_count
+from stablesysid._arrays import Array, as_count
+from stablesysid._training import MIN_RUN
 from stablesysid.analysis.excitation import record_warnings
 from stablesysid.analysis.hidden_state import fit_hidden_state
 from stablesysid.analysis.measured_state import fit_measured_state
@@ -19,7 +20,6 @@ from stablesysid.systems import Activation
 from stablesysid.systems import activation as find_activation
 from stablesysid.trajectory import Trajectory
 
-_SHORTEST_RUN = 4
 _NO_BETTER = 0.95
 
 
@@ -81,9 +81,10 @@ def fit(
         result = fit_hidden_state(runs, rng, one_step=one_step, constrained=constrained)
     else:
         result = fit_measured_state(runs, link)
+    scaled, _, output_scaling = standardised(runs)
     # A state equation is one regression, and needs fewer rows than a hidden state does.
-    messages += record_warnings(standardised(runs)[0], rows_per_column=10 if link else 40)
-    messages += [*result.warnings, *_no_better(result)]
+    messages += record_warnings(scaled, rows_per_column=10 if link else 40)
+    messages += [*result.warnings, *_no_better(result, output_scaling.scale)]
     announce(messages)
     return replace(result, model=replace(result.model, warnings=tuple(messages)))
 
@@ -126,10 +127,10 @@ def read_runs(
         else:
             runs = list(files.read(data, inputs=inputs, outputs=outputs, states=states, **options))
     _check_columns(runs)
-    kept = tuple(run for run in runs if run.n_steps >= _SHORTEST_RUN) or tuple(runs)
+    kept = tuple(run for run in runs if run.n_steps >= MIN_RUN) or tuple(runs)
     if dropped := len(runs) - len(kept):
         messages.append(
-            f"{dropped} of the {len(runs)} runs had fewer than {_SHORTEST_RUN} rows and were left "
+            f"{dropped} of the {len(runs)} runs had fewer than {MIN_RUN} rows and were left "
             "out of the fit."
         )
     return kept, messages
@@ -180,9 +181,8 @@ def _check_columns(runs: Sequence[Trajectory]) -> None:
         )
 
 
-def _no_better(result: ModelFit) -> list[str]:
+def _no_better(result: ModelFit, spread: Array) -> list[str]:
     model = result.model
-    spread = standardised(result.runs)[2].scale
     trivial = result.baseline_rmse
     if model.kind != "free_run":
         trivial = np.minimum(trivial, spread)

@@ -6,10 +6,11 @@ from functools import partial
 import numpy as np
 
 from stablesysid._arrays import Array
+from stablesysid._training import free_run
 from stablesysid.analysis.model import Model
 from stablesysid.pacbayes import Certificate, Loss, theorem_c1, theorem_e, theorem_m
 from stablesysid.stability import GainSequence, gain_sequence, one_step_gains, transient
-from stablesysid.systems import LureSystem, rollout
+from stablesysid.systems import LureSystem
 from stablesysid.trajectory import Trajectory
 
 _WARMUPS = (0, 10, 30, 100, 300, 1000, 3000, 10_000, 30_000, 100_000)
@@ -72,9 +73,10 @@ def stationary(
     rest = run[n_prefix + (memory or 0) :]
     predictions = _predict(model, rest)
     n_rows = len(predictions)
+    system = _in_output_units(model, np.ones_like(scale))
     start_up = {
         warmup: transient(
-            _in_output_units(model, np.ones_like(scale)),
+            system,
             input_centre=(low + high) / 2,
             input_radius=float(np.linalg.norm(high - low) / 2),
             initial_state=model.state_mean,
@@ -137,5 +139,4 @@ def _in_output_units(model: Model, unit: Array) -> LureSystem:
 def _predict(model: Model, run: Trajectory) -> Array:
     """Run from the mean state. One step ahead, the first row has no past and gets no prediction."""
     drive = model.drive(run.inputs, run.outputs)[int(model.kind == "one_step") :]
-    states = rollout(model.system, drive, initial_state=model.state_mean)
-    return model.output_scaling.restore(model.system.output(states[:-1], drive))
+    return model.output_scaling.restore(free_run(model.system.lure(), drive, model.state_mean))

@@ -31,7 +31,6 @@ report_option = click.option(
     metavar="OUT.html",
     help="Write a self-contained report with plots.",
 )
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 
 def deliver(writers: Sequence[tuple[Path | None, Callable[[Path], Any]]], show: Callable) -> None:

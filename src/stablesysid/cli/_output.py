@@ -7,6 +7,8 @@ import click
 
 from stablesysid._json import plain_data
 
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+
 
 def echo_json(value: Any) -> None:
     """Print one JSON value on standard output."""

@@ -5,8 +5,7 @@ from typing import Any
 
 import click
 
-from stablesysid.cli._fit_options import json_option
-from stablesysid.cli._output import echo_json
+from stablesysid.cli._output import echo_json, json_option
 from stablesysid.cli._paths import check_destinations
 from stablesysid.cli._reader_options import reader_options
 

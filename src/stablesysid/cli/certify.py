@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from stablesysid.cli._output import echo_json
+from stablesysid.cli._output import echo_json, json_option
 from stablesysid.cli._paths import check_destinations
 from stablesysid.cli._reader_options import reader_options
 
@@ -75,7 +75,7 @@ def _ranges(
 @click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Seed of the fit.")
 @click.option("--save", type=_PATH, metavar="MODEL.json", help="Save the certified model.")
 @click.option("--report", type=_PATH, metavar="OUT.html", help="Write a report with plots.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 @reader_options
 def command(
     file: Path,

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from stablesysid.cli import _fit_options as options
-from stablesysid.cli._output import echo_json
+from stablesysid.cli._output import echo_json, json_option
 from stablesysid.cli._paths import check_destinations
 from stablesysid.cli._reader_options import reader_options
 
@@ -31,7 +31,7 @@ from stablesysid.cli._reader_options import reader_options
 @options.seed_option
 @options.save_option
 @options.report_option
-@options.json_option
+@json_option
 @reader_options
 def command(
     paths: tuple[Path, ...],

@@ -4,13 +4,13 @@ from typing import Any
 
 import click
 
-from stablesysid.cli._output import echo_json
+from stablesysid.cli._output import echo_json, json_option
 from stablesysid.cli._reader_options import reader_options
 
 
 @click.command("inspect")
 @click.argument("file", type=click.Path(readable=False))
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 @reader_options
 def command(file: str, as_json: bool, reader: dict[str, Any]) -> None:
     """Show how FILE is read: its format, rows, columns, time and faults.

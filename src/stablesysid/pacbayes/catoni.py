@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,23 +13,11 @@ from stablesysid._arrays import as_count, as_positive
 from stablesysid.errors import InputError
 from stablesysid.pacbayes._checks import confidence_cost, require_non_negative
 from stablesysid.pacbayes.certificate import Certificate, capped, declared
-
-
-class _ClassSConstants(Protocol):
-    @property
-    def overshoot(self) -> Any: ...
-    @property
-    def rate(self) -> Any: ...
-    @property
-    def input_gain(self) -> Any: ...
-    @property
-    def readout_gain(self) -> Any: ...
-    @property
-    def feedthrough_gain(self) -> Any: ...
+from stablesysid.stability import ClassS, Stability
 
 
 def printed_log_psi(
-    stability: _ClassSConstants,
+    stability: ClassS | Stability,
     *,
     initial_norm: ArrayLike,
     lipschitz: ArrayLike,
@@ -48,7 +36,7 @@ def printed_log_psi(
 
 
 def corrected_log_psi(
-    stability: _ClassSConstants,
+    stability: ClassS | Stability,
     *,
     initial_norm: ArrayLike,
     equilibrium_norm: ArrayLike,
@@ -189,7 +177,7 @@ def theorem_a(
 
 
 def _log_psi(
-    stability: _ClassSConstants,
+    stability: ClassS | Stability,
     output_share: float,
     distance: ArrayLike,
     lipschitz: ArrayLike,

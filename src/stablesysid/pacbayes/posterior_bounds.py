@@ -53,9 +53,7 @@ def theorem_b(
         The loss of the best constant prediction.
     """
     score, n = require_score(empirical_loss, loss.ceiling), as_count(n_steps, "n_steps")
-    price = require_non_negative(divergence, "divergence") + confidence_cost(
-        confidence, len(_RATES)
-    )
+    price = _price(divergence, confidence, _RATES)
     _require_constant(mean_square_range, loss.ceiling**2, "mean_square_range")
     rates = _RATES / loss.ceiling
     rate = float(rates[np.argmin(rates * mean_square_range / 8 + price / (rates * n))])
@@ -109,9 +107,7 @@ def theorem_c(
     (0.144, False)
     """
     score, n = require_score(empirical_loss, loss.ceiling), as_count(n_steps, "n_steps")
-    price = require_non_negative(divergence, "divergence") + confidence_cost(
-        confidence, len(_RATES)
-    )
+    price = _price(divergence, confidence, _RATES)
     start = require_non_negative(start_up, "start_up") / n
     burst = _require_constant(burst, loss.ceiling, "burst")
     exponents = _RATES * burst / loss.ceiling
@@ -156,8 +152,7 @@ def theorem_m(
     luck. It says **nothing** about future loss. One predictor fixed beforehand has no `divergence`.
     """
     score, n = require_score(empirical_loss, loss.ceiling), as_count(n_steps, "n_steps")
-    price = confidence_cost(confidence, len(_PATHWISE_RATES))
-    price += require_non_negative(divergence, "divergence")
+    price = _price(divergence, confidence, _PATHWISE_RATES)
     shares = np.expm1(-_PATHWISE_RATES * score / loss.ceiling - price / n)
     shares /= np.expm1(-_PATHWISE_RATES)
     terms = {"empirical loss": score, "fluctuation": loss.ceiling * shares.min() - score}
@@ -168,6 +163,11 @@ def theorem_m(
     return Certificate(
         "M", quantity, bound, confidence, score, terms, constants, hypotheses, baseline
     )
+
+
+def _price(divergence: float, confidence: float, grid: np.ndarray) -> float:
+    """Return KL + ln(J/δ), for a bound that is optimised over a grid of J values."""
+    return require_non_negative(divergence, "divergence") + confidence_cost(confidence, len(grid))
 
 
 def _require_constant(value: float, least: float, name: str) -> float:

@@ -4,7 +4,7 @@ import base64
 import io
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from stablesysid._atomic import write_atomically
-from stablesysid.display import Summary, Table
+from stablesysid.display import Summary
 from stablesysid.plots.fits import residual_correlation, trace, validation
 from stablesysid.plots.style import COLOURS, STYLE, plain
 
@@ -29,7 +29,6 @@ def write_report(
     fitted: "ModelFit",
     *,
     certificate: Summary | None = None,
-    tables: Sequence[Table] = (),
     title: str = "",
 ) -> None:
     """Write a self-contained HTML report of a fit.
@@ -40,8 +39,6 @@ def write_report(
         What `stablesysid.fit` returned.
     certificate : optional
         What `stablesysid.certify` returned, to show beside the fit.
-    tables : sequence of Table
-        Anything further to show.
     title : str
         What the data are, such as the file's name.
     """
@@ -58,7 +55,6 @@ def write_report(
         warnings=dict.fromkeys([*fitted.warnings, *getattr(certificate, "warnings", ())]),
         fit=fitted._repr_html_(),
         certificate=certificate and certificate._repr_html_(),
-        tables=[table._repr_html_() for table in tables],
         figures=figures,
         tested=bool(fitted.residual_tests),
         stable=fitted.stable,

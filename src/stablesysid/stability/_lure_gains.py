@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from stablesysid._arrays import Array
 from stablesysid.errors import InputError
-from stablesysid.stability._norms import MAX_LISTED_UNITS, spectral_norms, worst_norm
+from stablesysid.stability._norms import spectral_norms, worst_norm
+from stablesysid.stability.constants import MAX_LISTED_UNITS
 from stablesysid.stability.sequences import N_TERMS, GainSequence, product
 from stablesysid.stability.witness import Witness
 from stablesysid.systems import LureSystem

@@ -4,11 +4,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from stablesysid._arrays import Array
-from stablesysid.stability.constants import largest_norm
+from stablesysid.stability.constants import MAX_LISTED_UNITS, largest_norm
 from stablesysid.systems import Activation
-
-# Above this many units the corners of the box of slopes are too many to list.
-MAX_LISTED_UNITS = 10
 
 
 def spectral_norms(matrices: Array) -> Array:

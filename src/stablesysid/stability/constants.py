@@ -12,7 +12,8 @@ from stablesysid.stability.result import Stability
 from stablesysid.stability.witness import Witness
 from stablesysid.systems import Activation, System
 
-_MOST_UNITS_TO_ENUMERATE = 10
+# Above this many units the corners of the box of slopes are too many to list.
+MAX_LISTED_UNITS = 10
 
 
 def largest_norm(direct: Array, left: Array, right: Array, link: Activation) -> float:
@@ -26,7 +27,7 @@ def largest_norm(direct: Array, left: Array, right: Array, link: Activation) -> 
     left, right = left[:, used], right[used]
     if low == high or not used.any():
         return spectral_norm(direct + high * left @ right)
-    if len(right) <= _MOST_UNITS_TO_ENUMERATE:
+    if len(right) <= MAX_LISTED_UNITS:
         vertices = np.array(list(product((low, high), repeat=len(right))))
         corners = direct + (left * vertices[:, None, :]) @ right
         return float(np.linalg.norm(corners, 2, axis=(1, 2)).max())

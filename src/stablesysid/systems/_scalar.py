@@ -114,9 +114,3 @@ def value_and_slope(code: int, parameter: float, x: float) -> tuple[float, float
 def activate(code: int, parameter: float, x: float) -> float:
     """Return φ(x)."""
     return value_and_slope(code, parameter, x)[0]
-
-
-@_inlined
-def slope(code: int, parameter: float, x: float) -> float:
-    """Return φ′(x)."""
-    return value_and_slope(code, parameter, x)[1]

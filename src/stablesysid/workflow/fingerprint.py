@@ -4,7 +4,7 @@ import hashlib
 import json
 import platform
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
@@ -19,18 +19,11 @@ def fingerprint(chapter: Chapter, values: Mapping[str, Any]) -> str:
     ingredients = {
         "code": [cell.source for cell in code_cells(chapter.notebook())],
         "values": dict(values),
-        "files": {name: file_digest(Path(name)) for name in named_files({**defaults, **values})},
+        "files": named_files({**defaults, **values}),
         "library": library_digest(),
         "versions": versions(),
     }
     return hashlib.sha256(json.dumps(ingredients, sort_keys=True).encode()).hexdigest()
-
-
-def named_files(values: Mapping[str, Any]) -> list[str]:
-    """Return the texts among the values, and in their lists, that are paths of files."""
-    lists = (value if isinstance(value, list) else [value] for value in values.values())
-    texts = (entry for entries in lists for entry in entries if isinstance(entry, str))
-    return [text for text in texts if file_digest(Path(text))]
 
 
 def file_digest(path: Path) -> str | None:
@@ -40,6 +33,15 @@ def file_digest(path: Path) -> str | None:
             with path.open("rb") as file:
                 return hashlib.file_digest(file, "sha256").hexdigest()
     return None
+
+
+def named_files(
+    values: Mapping[str, Any], digest_of: Callable[[Path], str | None] = file_digest
+) -> dict[str, str]:
+    """Return the digest of each file that is named by a value, or by an entry of its list."""
+    lists = (value if isinstance(value, list) else [value] for value in values.values())
+    texts = (entry for entries in lists for entry in entries if isinstance(entry, str))
+    return {text: digest for text in texts if (digest := digest_of(Path(text)))}
 
 
 def library_digest() -> str:

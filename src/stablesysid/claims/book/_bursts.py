@@ -9,10 +9,9 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from stablesysid._arrays import Array
 from stablesysid.pacbayes import absolute_loss
 from stablesysid.stability import GainSequence
-
-Array = NDArray[np.float64]
 
 DELTA = 0.05
 UNIT_LOSS = absolute_loss(1.0)

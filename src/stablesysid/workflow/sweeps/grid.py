@@ -8,12 +8,11 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from stablesysid.errors import InputError
 from stablesysid.workflow.chapters import Chapter
-from stablesysid.workflow.fingerprint import file_digest, fingerprint
+from stablesysid.workflow.fingerprint import file_digest, fingerprint, named_files
 
 MAX_POINTS = 100_000
 
@@ -47,11 +46,11 @@ def make_points(
     others = {name: value for name, value in others.items() if name not in axes}
 
     common = fingerprint(chapter, {})
-    digest_of = cache(lambda text: file_digest(Path(text)))
+    digest_of = cache(file_digest)
     points = []
     for combination in itertools.product(*axes.values()):
         values = dict(zip(axes, combination, strict=True)) | others
-        files = {text: digest for text in _texts(values) if (digest := digest_of(text))}
+        files = named_files(values, digest_of)
         identity = json.dumps([common, values, files], sort_keys=True)
         points.append(Point(values, files, hashlib.sha256(identity.encode()).hexdigest()[:16]))
     return points
@@ -93,8 +92,3 @@ def _split(text: str) -> Iterable[Any]:
 def _check_size(n_points: int) -> None:
     if n_points > MAX_POINTS:
         raise InputError(f"The grid has over {MAX_POINTS:,} points. Divide it into several sweeps.")
-
-
-def _texts(values: Mapping[str, Any]) -> list[str]:
-    lists = (value if isinstance(value, list) else [value] for value in values.values())
-    return [entry for entries in lists for entry in entries if isinstance(entry, str)]
